@@ -1,0 +1,58 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 1: a small corpus of synthetic voices. It shows the recipe at work, and proves nothing."""
+
+import argparse
+import io
+from pathlib import Path
+
+from dfasv.errors import Problems
+from dfasv.formats.audio import Source
+from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.files import replacing
+from dfasv.formats.trials import collect
+from dfasv.maths.voices import RATE, speak
+from dfasv.running.commands import Parser, run
+from dfasv.running.output import Output
+from dfasv.running.preparing import prepare
+
+# For each gender: the speakers, their recordings, and the seconds of each.
+PLAN = {"background": ("b", 30, 2, 10), "enroll": ("t", 10, 2, 10), "test": ("t", 10, 8, 4)}
+
+
+def record(path: Path, speaker: str, seconds: float) -> None:
+    import soundfile
+
+    wav = io.BytesIO()
+    soundfile.write(wav, speak(speaker, speaker[0], path.stem, seconds), RATE, format="WAV")
+    with replacing(path) as stream:
+        stream.write(wav.getvalue())
+
+
+def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corpus:
+    corpus, jobs = Corpus(Part(), Part(), Part(), synthetic=True), []
+    for name, (role, speakers, recordings, seconds) in PLAN.items():
+        for speaker in (f"{gender}{role}{number:02}" for gender in "fm" for number in range(speakers)):
+            corpus.parts[name].genders[speaker] = speaker[0]
+            for key in (f"{speaker}-{name}{take}" for take in range(recordings)):
+                path = output.file(f"audio/{key}.wav")
+                corpus.parts[name].utterances[key] = Utterance(speaker, path.name, Source(str(path)))
+                jobs.append((path, speaker, seconds))
+    output.runner.map(record, jobs)
+    pairs = (
+        (model, key, str(int(test.speaker == model)))
+        for model in corpus.enroll.genders
+        for key, test in corpus.test.utterances.items()
+        if key[0] == model[0]
+    )
+    corpus.trials = collect("the demo", enumerate(pairs, 1), problems)
+    corpus.suggested = {"ubm": {"num_gauss": 128}}
+    corpus.notes.append("The voices are synthetic: these figures say nothing about real speech.")
+    return corpus
+
+
+def main() -> None:
+    prepare("demo", Parser(__doc__), make)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,21 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 1: your own recordings, as SPEAKER/FILE or SPEAKER/SESSION/FILE.
+
+A third of the speakers become targets and the rest the background. Trials cross recording
+sessions where there are any. A small corpus gets a small UBM and cohort.
+"""
+
+from dfasv.formats.corpora import folders
+from dfasv.running.commands import run
+from dfasv.running.preparing import corpus_parser, existing, prepare
+
+
+def main() -> None:
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--genders", type=existing, help="speaker and gender (default: genders.csv)")
+    parser.add_argument("--seed", type=int, default=0, help="for the split (default: 0)")
+    prepare("folders", parser, lambda given, _, problems: folders.read(given.corpus_dir, given.genders, given.seed, bool(given.background), problems))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,20 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 1: a folder of Kaldi data directories: background/, enroll/, test/, and trials.
+
+Each directory has utt2spk, and wav.scp (with segments, if need be) or feats.scp. spk2gender is
+optional. Commands in wav.scp are run.
+"""
+
+from dfasv.formats.corpora import kaldi
+from dfasv.running.commands import run
+from dfasv.running.preparing import corpus_parser, prepare
+
+
+def main() -> None:
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--use", choices=("audio", "feats"), help="where there are both (default: audio)")
+    prepare("kaldi", parser, lambda given, _, problems: kaldi.read(given.corpus_dir, given.use == "feats", problems))
+
+
+if __name__ == "__main__":
+    run(main)

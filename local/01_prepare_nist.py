@@ -1,0 +1,19 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 1: a NIST evaluation, from a conf file that names its lists and audio folders.
+
+See docs/corpora.md. This has not been run on the licensed corpora.
+"""
+
+from dfasv.formats.corpora import nist
+from dfasv.running.commands import run
+from dfasv.running.preparing import corpus_parser, existing, prepare
+
+
+def main() -> None:
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--lists", type=existing, help="(default: nist.conf in the corpus)")
+    prepare("nist", parser, lambda given, _, problems: nist.read(given.lists or given.corpus_dir / "nist.conf", problems))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,19 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 1: VoxCeleb's folders, its metadata and one of its trial lists.
+
+The first utterance of a trial enrolls the model. Speakers outside the list are the background.
+"""
+
+from dfasv.formats.corpora import voxceleb
+from dfasv.running.commands import run
+from dfasv.running.preparing import corpus_parser, existing, prepare
+
+
+def main() -> None:
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--trial-list", type=existing, help="(default: veri_test2.txt in the corpus)")
+    prepare("voxceleb", parser, lambda given, _, problems: voxceleb.read(given.corpus_dir, given.trial_list, problems))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,31 @@
+"""The one error that users see, and ways to word it."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_PROBLEMS_SHOWN = 200
+
+
+class UserError(Exception):
+    """A fault in the input or the set-up. Its message names the place and the cure."""
+
+
+class Problems(list[str]):
+    """Collects faults, so that one run reports them all."""
+
+    def raise_any(self, cure: str = "") -> None:
+        if not self:
+            return
+        lines = list(dict.fromkeys(self))
+        if len(lines) > 1:
+            hidden = len(lines) - MOST_PROBLEMS_SHOWN
+            lines = [f"{len(lines)} problems", *lines[:MOST_PROBLEMS_SHOWN]]
+            lines += [f"... and {hidden} more"] if hidden > 0 else []
+        raise UserError("\n  ".join(lines) + (f"\n{cure}" if cure else ""))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(choices)}"

@@ -1,0 +1,1 @@
+"""Reading and writing: tables, data directories, audio, archives, models, trials and reports."""

@@ -1,0 +1,119 @@
+"""Kaldi archives, their scp indexes, and DiagGmm models. The only module that uses kaldiio.
+
+kaldiio would run a command named in an scp and unpickle a record, and it returns a truncated
+vector short. So it only ever gets the bytes of one record whose type and size we have checked.
+"""
+
+import io
+import os
+import re
+import struct
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from kaldiio import matio
+
+from dfasv.errors import UserError
+from dfasv.formats.files import replacing
+from dfasv.formats.tables import read_pairs
+from dfasv.maths.gmm import Gmm
+
+HEADER = re.compile(rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S)
+GMM_PARTS = (b"\0B<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
+GMM_END = b"</DiagGMM> "
+
+
+def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
+    """The array that follows the bytes `before`. Raises ValueError if there is no whole one."""
+    start = stream.tell() + len(before)
+    header = HEADER.match(stream.read(20)) if stream.read(len(before)) == before else None
+    if not header:
+        raise ValueError("not a binary Kaldi matrix or vector")
+    shape = [struct.unpack("<i", size)[0] for size in header.group(2, 3, 4, 6, 7) if size]
+    item = {b"F": 4, b"D": 8, b"2": 2}.get(header[1] or header[5], 1)
+    size = header.end() + item * shape[0] * (shape[1] if shape[1:] else 1)
+    size += 8 * shape[1] if header[5] == b"" else 0  # CM has four percentiles a column
+    if min(shape) < 0 or start + size > os.fstat(stream.fileno()).st_size:
+        raise ValueError("cut short")
+    stream.seek(start)
+    with np.errstate(all="ignore"):
+        return matio.read_matrix_or_vector(io.BytesIO(b"\0B" + stream.read(size)))
+
+
+def read_record(location: str, folder: Path = Path()) -> np.ndarray:
+    """The read-only array at 'file:offset'."""
+    name, offset = split_location(location)
+    try:
+        with (folder / name).open("rb") as stream:
+            stream.seek(offset)
+            return _read_array(stream, b"\0B")
+    except (OSError, ValueError, OverflowError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UserError(f"{folder / name}: byte {offset}: {reason}; make this archive again") from None
+
+
+def split_location(location: str) -> tuple[str, int]:
+    parts = re.fullmatch(r"(.*):([0-9]{1,18})", location)
+    return (parts[1], int(parts[2])) if parts else (location, 0)
+
+
+class Archive(Mapping[str, np.ndarray]):
+    """Arrays by key, from one of our scp files. Its archives are always read from beside it, so
+    that a copied experiment never reads the original's."""
+
+    def __init__(self, scp: Path) -> None:
+        self.folder, self.locations = scp.parent, read_pairs(scp)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return read_record(self.locations[key].rpartition("/")[2], self.folder)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.locations
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.locations)
+
+    def __len__(self) -> int:
+        return len(self.locations)
+
+
+def write_ark(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, int]:
+    """Write float32 matrices and vectors. Returns each key's offset, for the scp."""
+    offsets = {}
+    with replacing(path) as stream:
+        for key, values in arrays.items():
+            stream.write(key.encode() + b" ")
+            offsets[key] = stream.tell()
+            values = np.ascontiguousarray(values, np.float32)
+            # Kaldi accepts an empty matrix only as 0 × 0.
+            matio.write_array(stream, values if values.size else values.reshape((0,) * values.ndim))
+    return offsets
+
+
+def write_gmm(path: Path, gmm: Gmm) -> None:
+    parts = gmm.constants, gmm.weights, gmm.means / gmm.variances, 1 / gmm.variances
+    with replacing(path) as stream:
+        for token, values in zip(GMM_PARTS, parts, strict=True):
+            record = io.BytesIO()
+            matio.write_array(record, values.astype(np.float32))
+            stream.write(token + record.getvalue().removeprefix(b"\0B"))
+        stream.write(GMM_END)
+
+
+def read_gmm(path: Path) -> Gmm:
+    try:
+        with path.open("rb") as stream, np.errstate(all="ignore"):
+            _, weights, scaled, precisions = (_read_array(stream, t).astype(float) for t in GMM_PARTS)
+            if stream.read(len(GMM_END)) != GMM_END:
+                raise ValueError("cut short")
+        if scaled.ndim != 2 or scaled.shape != precisions.shape or weights.shape != scaled.shape[:1]:
+            raise ValueError("its parts differ in size")
+        finite = all(np.isfinite(part).all() for part in (weights, scaled, precisions))
+        if not (finite and precisions.min() > 0 and weights.min() > 0):
+            raise ValueError("impossible weights or variances")
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UserError(f"{path}: not a whole binary DiagGmm ({reason}); run stage 3 again") from None
+    return Gmm(weights, scaled / precisions, 1 / precisions)

@@ -1,0 +1,72 @@
+"""LibriSpeech: SUBSET/READER/CHAPTER/FILE beside SPEAKERS.TXT. The speaker is the reader."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from dfasv.errors import Problems, UserError, suggest
+from dfasv.formats.audio import Source, seconds_of
+from dfasv.formats.corpora.common import audio_files
+from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.tables import parse_gender, read_lines
+from dfasv.formats.trials import collect
+
+SHORTEST_CHAPTER, ENROLLMENT = 60, 120  # seconds
+
+
+def _subsets(folder: Path, problems: Problems) -> tuple[dict[str, dict[str, Utterance]], dict[str, str]]:
+    """Each subset's utterances, and the readers' genders."""
+    folder = folder / "LibriSpeech" if (folder / "LibriSpeech").is_dir() else folder
+    genders, table = {}, folder / "SPEAKERS.TXT"
+    for number, line in read_lines(table):
+        if not line.startswith(";"):
+            reader, gender, *_ = [field.strip() for field in f"{line}|".split("|")]
+            genders[reader] = parse_gender(gender, f"{table}:{number}", problems)
+    subsets: dict[str, dict[str, Utterance]] = defaultdict(dict)
+    for path in audio_files(folder, problems):
+        parts = path.relative_to(folder).parts
+        if len(parts) != 4 or not path.stem.startswith(f"{parts[1]}-{parts[2]}-") or len(path.stem.split()) > 1:
+            problems.append(f"{path}: not SUBSET/READER/CHAPTER/READER-CHAPTER-N; move it out of the corpus")
+        else:
+            subsets[parts[0]].setdefault(path.stem, Utterance(parts[1], str(path), Source(str(path))))
+    return subsets, genders
+
+
+def background(folder: Path, problems: Problems) -> Part:
+    subsets, genders = _subsets(folder, problems)
+    return Part({key: u for subset in subsets.values() for key, u in subset.items()}, genders)
+
+
+def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
+    """Readers of the target subsets with several chapters are enrolled. All others are background."""
+    subsets, genders = _subsets(folder, problems)
+    for name in set(targets) - subsets.keys():
+        raise UserError(f"{folder}: no subset {name}; set --targets: {suggest(name, subsets)}")
+    chapters: dict[str, dict[str, dict[str, Utterance]]] = defaultdict(lambda: defaultdict(dict))
+    for key, utterance in sorted(item for name in targets for item in subsets[name].items()):
+        chapters[utterance.speaker][key.rpartition("-")[0]][key] = utterance
+
+    corpus = Corpus(Part({}, genders), Part(), Part({}, genders))
+    for reader, own in chapters.items():
+        for chapter, utterances in own.items() if len(own) > 1 else ():
+            corpus.test.utterances |= utterances
+            seconds, enrollment = 0.0, {}
+            for key, utterance in utterances.items():
+                if seconds < ENROLLMENT:
+                    enrollment[key] = utterance._replace(speaker=chapter)
+                    seconds += seconds_of(utterance.audio)
+            if seconds >= SHORTEST_CHAPTER:
+                corpus.enroll.utterances |= enrollment
+                corpus.people[chapter] = reader
+                corpus.enroll.genders |= {chapter: genders[reader]} if reader in genders else {}
+    tested = {utterance.speaker for utterance in corpus.test.utterances.values()}
+    corpus.background.utterances = {k: u for s in subsets.values() for k, u in s.items() if u.speaker not in tested}
+    tests = sorted(corpus.test.utterances.items())
+    pairs = (
+        (model, key, str(int(test.speaker == reader)))
+        for model, reader in sorted(corpus.people.items())
+        for key, test in tests
+        if genders.get(test.speaker) == genders.get(reader) and not key.startswith(f"{model}-")
+    )
+    corpus.trials = collect(folder, enumerate(pairs, 1), problems)
+    corpus.notes.append(f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other chapters of its gender.")
+    return corpus

@@ -1,0 +1,149 @@
+"""Read a data directory that a user wrote, and write a checked one."""
+
+import math
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from dfasv.errors import Problems, UserError
+from dfasv.formats.archives import split_location
+from dfasv.formats.audio import parse_source, source_entry
+from dfasv.formats.datadir import Part, Segment, Utterance
+from dfasv.formats.tables import Row, by_key, parse_gender, read_rows, watch
+
+FORMS = {
+    "wav.scp": "recording path...",
+    "segments": "utterance recording start end [channel]",
+    "feats.scp": "utterance archive:offset...",
+    "vad.scp": "utterance archive:offset...",
+    "utt2spk": "utterance speaker",
+    "spk2gender": "speaker f|m",
+}
+CHANNELS = {"a": 0, "b": 1}
+
+
+def locate(path: str, folder: Path) -> str:
+    """A relative path starts from the corpus, else from where the user stands, as in Kaldi."""
+    here = os.environ.get("DFASV_CALLED_FROM", ".")
+    choices = [os.path.abspath(os.path.join(base, path)) for base in (folder, here, ".")]
+    return next(filter(os.path.exists, choices), choices[0])
+
+
+def parse_segment(row: Row, problems: Problems) -> Segment:
+    _, recording, *times = row.fields
+    try:
+        start, end = float(times[0]), float(times[1])
+        channel = int(CHANNELS.get(times[2].lower(), times[2])) if times[2:] else None
+        if 0 <= start < (1e9 if end == -1 else end) and math.isfinite(end) and (channel or 0) >= 0:
+            return Segment(recording, start, end, channel)
+    except ValueError:
+        pass
+    problems.append(
+        f"{row.place}: write seconds with 0 <= start < end (or -1), as in 2.01 5.50, "
+        "and a channel as 0, 1, A or B"
+    )
+    return Segment(recording)
+
+
+def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = False) -> Part:
+    """Features are used if asked for, or if there is no wav.scp."""
+    present = {name for name in FORMS if watch(folder / name).exists()}
+    features = "feats.scp" in present and (features or "wav.scp" not in present)
+    present -= {"wav.scp", "segments"} if features else {"feats.scp", "vad.scp"}
+    if "utt2spk" not in present or not present & {"wav.scp", "feats.scp"}:
+        problems.append(f"{folder}: a data directory needs utt2spk, and wav.scp or feats.scp")
+        return Part()
+    tables: dict[str, dict[str, Row]] = {name: {} for name in FORMS}
+    for name in sorted(present):
+        try:
+            tables[name] = by_key(read_rows(folder / name, FORMS[name], problems), problems)
+        except UserError as error:
+            problems.append(str(error))
+            return Part()
+
+    def require(name: str, key: str, row: Row) -> Row | None:
+        if key not in tables[name]:
+            problems.append(f"{row.place}: {key} is not in {folder / name}; add it there, or drop this line")
+        return tables[name].get(key)
+
+    def archive(row: Row | None) -> str:
+        if row and row.fields[1].endswith(("|", "]")):
+            problems.append(f"{row.place}: write archive:offset; only wav.scp may run commands")
+        name, offset = split_location(row.fields[1]) if row else ("", 0)
+        return name and f"{locate(name, corpus)}:{offset}"
+
+    part = Part()
+    listing = "feats.scp" if features else "segments" if "segments" in present else "wav.scp"
+    for key, row in tables["utt2spk"].items():
+        require(listing, key, row)
+    for key, row in tables[listing].items():
+        owner = require("utt2spk", key, row)
+        utterance = Utterance(owner.fields[1] if owner else key, row.place)
+        if features:
+            vad = require("vad.scp", key, row) if "vad.scp" in present else None
+            utterance = utterance._replace(features=archive(row), vad=archive(vad))
+        else:
+            segment = parse_segment(row, problems) if listing == "segments" else None
+            entry = require("wav.scp", segment.recording, row) if segment else row
+            audio = parse_source(entry.fields[1] if entry else "")
+            start = command_folder(audio.command, corpus) if audio.command else ""
+            audio = audio._replace(path=audio.path and locate(audio.path, corpus))
+            utterance = utterance._replace(audio=audio, segment=segment, folder=start)
+        part.utterances[key] = utterance
+    for key, row in tables["spk2gender"].items():
+        part.genders[key] = parse_gender(row.fields[1], row.place, problems)
+    if "spk2gender" in present and folder.name != "test":  # the model's gender picks the UBM
+        for speaker, row in {row.fields[1]: row for row in tables["utt2spk"].values()}.items():
+            require("spk2gender", speaker, row)
+    return part
+
+
+def command_files(command: str, folder: Path | str) -> list[str]:
+    """The files that a command names, as far as its words tell."""
+
+
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    paths = (os.path.abspath(os.path.join(folder, word.lstrip("<"))) for word in words)
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def command_folder(command: str, corpus: Path) -> str:
+    """A command runs where most of its relative paths lead to files."""
+    choices = (corpus, os.environ.get("DFASV_CALLED_FROM", "."), ".")
+    return os.path.abspath(max(choices, key=lambda folder: len(command_files(command, folder))))
+
+
+def files_of(utterance: Utterance) -> list[str]:
+    """The files whose change changes the utterance."""
+    if utterance.features:
+        return [split_location(place)[0] for place in (utterance.features, utterance.vad) if place]
+    audio = utterance.audio
+    return command_files(audio.command, utterance.folder) if audio.command else [audio.path]
+
+
+def part_tables(part: Part) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
+    """Kaldi's tables for a part, each in byte order."""
+    tables: dict[str, dict[str, tuple[object, ...]]] = {name: {} for name in (*FORMS, "spk2utt")}
+    segmented = any(utterance.segment for utterance in part.utterances.values())
+    spoken: dict[str, list[str]] = {}
+    for key, utterance in sorted(part.utterances.items()):
+        tables["utt2spk"][key] = (utterance.speaker,)
+        spoken.setdefault(utterance.speaker, []).append(key)
+        if utterance.features:
+            tables["feats.scp"][key] = (utterance.features,)
+            tables["vad.scp"] |= {key: (utterance.vad,)} if utterance.vad else {}
+            continue
+        segment = utterance.segment or Segment(key)
+        move = f"cd {shlex.quote(utterance.folder)} && " if utterance.folder else ""
+        tables["wav.scp"][segment.recording] = (move + source_entry(utterance.audio),)
+        if segmented:
+            tables["segments"][key] = tuple(value for value in segment if value is not None)
+    tables["spk2utt"] = {speaker: tuple(keys) for speaker, keys in spoken.items()}
+    tables["spk2gender"] = {s: (part.genders[s],) for s in spoken if s in part.genders}
+    for name, table in tables.items():
+        if table:
+            yield name, [(key, *table[key]) for key in sorted(table)]

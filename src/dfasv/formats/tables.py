@@ -1,0 +1,102 @@
+"""The one reader of text tables, and their writer. Every field is opaque text."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from dfasv.errors import Problems, UserError
+from dfasv.formats.files import replacing, status
+
+LONGEST_LINE = 1_000_000  # characters
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+GENDERS = {"f": "f", "female": "f", "m": "m", "male": "m"}
+SEEN: dict[str, str | None] = {}  # each table and folder looked at, for stage 1 to watch
+
+
+def watch(path: Path) -> Path:
+    SEEN.setdefault(str(path.absolute()), status(path))
+    return path
+
+
+class Row(NamedTuple):
+    place: str  # file:line
+    fields: list[str]
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Line numbers and the lines that are not blank, without space at either end."""
+    try:
+        with watch(path).open(encoding="utf-8-sig", errors="surrogateescape") as stream:
+            for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE), ""), 1):
+                if len(line) == LONGEST_LINE:
+                    raise UserError(
+                        f"{path}:{number}: the limit for a line is {LONGEST_LINE:,} characters; "
+                        "is this the right file?"
+                    )
+                if "\0" in line or not line.isascii():
+                    if NOT_TEXT.search(line):
+                        raise UserError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+                    line = line.lstrip("\ufeff")  # from joining files that each had a BOM
+                if line := line.strip():
+                    yield number, line
+    except OSError as error:
+        raise UserError(f"{path}: cannot read it ({error.strerror}); check the path") from None
+
+
+def read_rows(path: Path, form: str, problems: Problems) -> Iterator[Row]:
+    """Rows that fit a form such as 'id start end [channel]'. 'path...' takes the rest of a line."""
+    names = form.split()
+    needed = sum(not name.startswith("[") for name in names)
+    for number, line in read_lines(path):
+        fields = line.split(None, len(names) - 1 if "..." in names[-1] else -1)
+        if needed <= len(fields) <= len(names):
+            yield Row(f"{path}:{number}", fields)
+        else:
+            problems.append(f"{path}:{number}: found {len(fields)} field(s); write '{form}'")
+
+
+def by_key(rows: Iterable[Row], problems: Problems) -> dict[str, Row]:
+    """Rows by their first field, which must not repeat."""
+    table: dict[str, Row] = {}
+    for row in rows:
+        first = table.setdefault(row.fields[0], row)
+        if first is not row:
+            problems.append(f"{row.place}: {row.fields[0]} is also at {first.place}; keep one")
+    return table
+
+
+def read_pairs(path: Path) -> dict[str, str]:
+    """A table that an earlier stage wrote: each key, and the rest of its line."""
+    problems = Problems()
+    table = by_key(read_rows(path, "key value...", problems), problems)
+    problems.raise_any()
+    return {key: row.fields[1] for key, row in table.items()}
+
+
+def read_sheet(path: Path, delimiters: str = "\t;,") -> Iterator[Row]:
+    """A table as a spreadsheet saves it, with quotes and the first of these delimiters in use."""
+    delimiter = None
+    for number, line in read_lines(path):
+        if re.fullmatch("sep=.", line):
+            continue
+        delimiter = delimiter or next((mark for mark in delimiters if mark in line), " ")
+        try:
+            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise UserError(f"{path}:{number}: {error}; is this the right file?") from None
+        if any(fields):
+            yield Row(f"{path}:{number}", [field.strip() for field in fields])
+
+
+def parse_gender(text: str, place: str, problems: Problems) -> str:
+    if text.lower() not in GENDERS:
+        problems.append(f"{place}: '{text}' is not a gender; write f or m")
+    return GENDERS.get(text.lower(), "")
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with replacing(path) as stream:
+        stream.writelines((" ".join(map(str, row)) + "\n").encode() for row in rows)

@@ -1,0 +1,153 @@
+"""Trial lists and score files. Ids are held as numbers, so ten million trials stay small."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.errors import MOST_PROBLEMS_SHOWN, Problems, UserError
+from dfasv.formats.files import replacing
+from dfasv.formats.tables import read_lines
+
+MOST_TRIALS = 30_000_000
+LABELS = dict.fromkeys(("target", "tgt", "true", "1"), 1.0) | dict.fromkeys(
+    ("nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"), 0.0
+)
+Entry = tuple[int, Sequence[str]]  # a line number and [model, test, label or score, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    source: str
+    models: list[str]
+    tests: list[str]
+    model: np.ndarray  # (N,) into `models`
+    test: np.ndarray  # (N,) into `tests`
+    values: np.ndarray  # (N,) scores, or labels as 1, 0 and NaN for none
+    lines: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.model)
+
+    @property
+    def is_target(self) -> np.ndarray:
+        return self.values == 1
+
+    @property
+    def labelled(self) -> bool:
+        return not np.isnan(self.values).any()
+
+    @property
+    def measurable(self) -> bool:
+        return bool(self.is_target.any() and (self.values == 0).any())
+
+    @property
+    def pairs(self) -> np.ndarray:
+        return self.model.astype(np.int64) * len(self.tests) + self.test
+
+    def describe(self, rows: np.ndarray, fault: str) -> list[str]:
+        """A message for each of these trials."""
+        shown = rows[: MOST_PROBLEMS_SHOWN // 2]
+        names = [f"{self.models[self.model[i]]} {self.tests[self.test[i]]}" for i in shown]
+        found = [f"{self.source}:{self.lines[i]}: {n} {fault}" for i, n in zip(shown, names, strict=True)]
+        rest = len(rows) - len(shown)
+        return found + [f"{self.source}: and {rest:,} more like that"] * (rest > 0)
+
+
+def collect(source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False) -> Trials:
+    """Check and number the trials, or the scores, of any list."""
+    models: dict[str, int] = {}
+    tests: dict[str, int] = {}
+    model, test, lines, values = array("i"), array("i"), array("i"), array("d")
+    form = "'model test score', with a finite score" if scores else "'model test [target|nontarget]'"
+    for number, fields in entries:
+        try:
+            if scores:
+                value = float(fields[2])
+                if not math.isfinite(value) or len(fields) > 3 and fields[3].isdigit():
+                    raise ValueError
+            else:
+                value = LABELS[fields[2].lower()] if len(fields) != 2 else math.nan
+        except (LookupError, ValueError):
+            problems.append(f"{source}:{number}: found '{' '.join(fields)[:80]}'; write {form}")
+            if len(problems) > 10 * MOST_PROBLEMS_SHOWN:
+                problems.raise_any()
+            continue
+        model.append(models.setdefault(fields[0], len(models)))
+        test.append(tests.setdefault(fields[1], len(tests)))
+        values.append(value)
+        lines.append(number)
+        if len(lines) > MOST_TRIALS:
+            raise UserError(f"{source}:{number}: the limit is {MOST_TRIALS:,} trials; split the list")
+    trials = Trials(str(source), list(models), list(tests), *map(np.asarray, (model, test, values, lines)))
+    pairs = trials.pairs
+    if (np.diff(np.sort(pairs)) == 0).any():
+        order = np.argsort(pairs, kind="stable")
+        problems += trials.describe(np.sort(order[1:][np.diff(pairs[order]) == 0]), "is repeated; keep one")
+    if not np.isnan(trials.values).all():
+        problems += trials.describe(np.flatnonzero(np.isnan(trials.values)), "has no label; label all or none")
+    if not len(trials):
+        problems.append(f"{source}: no trials; write lines of {form}")
+    return trials
+
+
+def entries(path: Path) -> Iterator[Entry]:
+    return ((number, line.split()) for number, line in read_lines(path))
+
+
+def read_trials(path: Path, scores: bool = False) -> Trials:
+    problems = Problems()
+    trials = collect(path, entries(path), problems, scores)
+    problems.raise_any()
+    return trials
+
+
+def read_key(path: Path) -> Trials:
+    key = read_trials(path)
+    if not key.measurable:
+        raise UserError(f"{path}: error rates need both target and nontarget labels in column 3")
+    return key
+
+
+def look_up(trials: Trials, table: Trials) -> np.ndarray:
+    """The table's value for each trial, joined by ids. It may hold other trials too."""
+
+    def renumbered(ours: list[str], theirs: list[str]) -> np.ndarray:
+        numbers = {name: number for number, name in enumerate(theirs)}
+        return np.array([numbers.get(name, -1) for name in ours], np.int64)
+
+    model = renumbered(trials.models, table.models)[trials.model]
+    test = renumbered(trials.tests, table.tests)[trials.test]
+    wanted, held = np.where((model < 0) | (test < 0), -1, model * len(table.tests) + test), table.pairs
+    del model, test
+    if np.array_equal(wanted, held):
+        return table.values
+    order, asked = np.argsort(held), np.argsort(wanted)
+    rows = np.empty(len(wanted), np.int64)
+    rows[asked] = order[np.minimum(np.searchsorted(held[order], wanted[asked]), len(held) - 1)]
+    missing = np.flatnonzero(held[rows] != wanted)
+    Problems(trials.describe(missing, f"is not in {table.source}")).raise_any(
+        "Add these trials to that file, or take them out of the list."
+    )
+    return table.values[rows]
+
+
+def read_scores(path: Path, trials: Trials) -> np.ndarray:
+    return look_up(trials, read_trials(path, scores=True))
+
+
+def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -> None:
+    """The trials in their own order: with scores, else with their labels if they have any."""
+    models, tests = np.array(trials.models, object), np.array(trials.tests, object)
+    values, form = scores, "{} {} {:.9g}\n"
+    if values is None:
+        values = np.array(["nontarget", "target"], object)[trials.is_target.astype(int)]
+        form = "{} {} {}\n" if trials.labelled else "{} {}\n"
+    with replacing(path) as stream:
+        for start in range(0, len(trials), 100_000):
+            part = slice(start, start + 100_000)
+            columns = models[trials.model[part]], tests[trials.test[part]], values[part]
+            stream.write("".join(map(form.format, *(c.tolist() for c in columns))).encode())

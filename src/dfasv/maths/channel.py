@@ -1,0 +1,114 @@
+"""Channel compensation in the feature domain.
+
+Short pieces of one speaker's speech differ by channel and by the words spoken. Factor analysis
+finds the directions U of that variation among the means; each recording's share is subtracted.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dfasv.maths.compiled import kernel
+from dfasv.maths.eigenspace import leading_eigenpairs
+from dfasv.maths.enrollment import MapOptions, map_means
+from dfasv.maths.gmm import Gmm
+from dfasv.maths.scoring import Frames, statistics
+from dfasv.settings import Options, setting
+
+
+@dataclass(frozen=True)
+class ChannelOptions(Options):
+    conf = "channel"
+    rank: int = setting(0, "directions removed; 0 turns compensation off", least=0, most=400)
+    piece_seconds: float = setting(3.0, "of speech in a training piece", least=0.1)
+    num_pieces: int = setting(3000, "the most pieces for each UBM", least=10)
+    num_iters: int = setting(3, "EM iterations after the PCA", least=0)
+
+
+def piece_statistics(pieces: Frames, ubm: Gmm) -> tuple[np.ndarray, np.ndarray]:
+    """One speaker's pieces: (P, G) counts and (P, G·D) whitened sums about the speaker's model."""
+    speaker = map_means(statistics(pieces.whole(), ubm), ubm.means, MapOptions().relevance)
+    each = [statistics(pieces.take(np.array([p])), ubm) for p in range(len(pieces.bounds))]
+    deviation = np.sqrt(ubm.variances)
+    offsets = [(piece.about(speaker) / deviation).ravel() for piece in each]
+    return np.array([piece.counts for piece in each], np.float32), np.array(offsets, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    directions: np.ndarray  # (G, D, K) U, in units of each Gaussian's standard deviation
+
+    @cached_property
+    def _triangle(self) -> tuple[np.ndarray, np.ndarray]:
+        """Symmetric matrices are kept by their upper half: its places, and the way back."""
+        rank = self.directions.shape[2]
+        upper, back = np.triu_indices(rank), np.empty((rank, rank), int)
+        back[upper] = back.T[upper] = np.arange(len(upper[0]))
+        return np.ravel_multi_index(upper, back.shape), back
+
+    def _halved(self, symmetric: np.ndarray) -> np.ndarray:
+        return symmetric.reshape(len(symmetric), -1).take(self._triangle[0], axis=1)
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        parts = np.array_split(self.directions, -(-len(self.directions) // 16))
+        return np.concatenate([self._halved(part.mT @ part) for part in parts])  # U_g' U_g
+
+    def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
+        rank = self.directions.shape[2]
+        precision = (counts @ self._products).take(self._triangle[1], axis=1)
+        precision += np.eye(rank, dtype=np.float32)
+        return precision, (offsets @ self.directions.reshape(-1, rank))[..., None]
+
+    def improved(self, counts: np.ndarray, offsets: np.ndarray) -> "Channel":
+        """One EM iteration of factor analysis."""
+        count, dim, rank = self.directions.shape
+        factors, moments = [], []
+        for start in range(0, len(counts), 256):
+            precision, pull = self._posterior(counts[start:][:256], offsets[start:][:256])
+            covariance = np.linalg.inv(precision)
+            x = covariance @ pull
+            factors.append(x[..., 0])
+            moments.append(self._halved(covariance + x * x.mT))
+        second = counts.T @ np.concatenate(moments)
+        cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
+        ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
+        rows = [np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T for g in range(count)]
+        return Channel(np.ascontiguousarray(rows))
+
+    def compensate(self, recording: Frames, ubm: Gmm) -> np.ndarray:
+        """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of the whole recording."""
+        seen, deviation = statistics(recording, ubm), np.sqrt(ubm.variances)
+        offsets = (seen.about(ubm.means) / deviation).astype(np.float32).reshape(1, -1)
+        x = np.linalg.solve(*self._posterior(seen.counts.astype(np.float32)[None], offsets)).ravel()
+        shifts = (self.directions.reshape(-1, len(x)) @ x).reshape(deviation.shape) * deviation
+        features = recording.rows[:, : ubm.means.shape[1]].copy()
+        _subtract(features, recording.index, np.exp(recording.log_posteriors), shifts)
+        return features
+
+
+def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptions) -> Channel:
+    """PCA of the pieces' offsets, then EM."""
+    count = counts.shape[1]
+    few = slice(None, None, -(-len(counts) // 1000))  # enough for a start, and eigh is cubic
+    damping = counts[few, :, None] + np.float32(MapOptions().relevance)
+    shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
+    _, vectors = leading_eigenpairs(shifts @ shifts.T, options.rank)
+    directions = shifts.T @ (vectors / np.sqrt(len(shifts))).astype(np.float32)
+    channel = Channel(directions.reshape(count, -1, vectors.shape[1]))
+    for _ in range(options.num_iters):
+        channel = channel.improved(counts, offsets)
+    return channel
+
+
+@kernel("(f4[:,::1], u4[:,::1], f4[:,::1], f8[:,::1])")
+def _subtract(
+    features: np.ndarray, index: np.ndarray, posteriors: np.ndarray, shifts: np.ndarray
+) -> None:
+    for t in range(len(features)):
+        for c in range(index.shape[1]):
+            g, share = index[t, c], posteriors[t, c]
+            for d in range(features.shape[1]):
+                features[t, d] -= share * shifts[g, d]

@@ -1,0 +1,52 @@
+"""Choose the background speakers that are most like a target, and their negative samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dfasv.maths.scoring import Frames, Statistics, score
+from dfasv.settings import Options, setting
+
+
+@dataclass(frozen=True)
+class CohortOptions(Options):
+    conf = "cohort"
+    cohort_size: int = setting(20, "B, the closest background speakers", least=1)
+    shortlist: int = setting(
+        3, "measure B times this many, chosen by a rough distance; 0 measures all", least=0
+    )
+
+
+class Voice(NamedTuple):
+    speech: Frames  # one segment
+    model: np.ndarray  # its linear form
+    fit: float  # the model's score on that speech
+
+
+def distance(i: Voice, j: Voice) -> float:
+    """Eq. 30 with each term per frame, or short recordings would look close to everyone."""
+    return float(i.fit - score(i.speech, j.model)[0] + j.fit - score(j.speech, i.model)[0])
+
+
+def sketch(statistics: Statistics, model: np.ndarray) -> np.ndarray:
+    """(2, G·(D + 1)) a speaker's statistics per frame and linear form. The dot product of one's
+    statistics and another's form is the score, but for the change in the Gaussians' posteriors."""
+    per_frame = np.column_stack([statistics.sums, statistics.counts]) / statistics.counts.sum()
+    return np.array([per_frame.ravel(), model[:, : per_frame.shape[1]].ravel()], np.float32)
+
+
+def rough_distances(own: np.ndarray, others: np.ndarray, their_fits: np.ndarray) -> np.ndarray:
+    """(S,) Eq. 30 from sketches, less the target's own fit, which is the same for all."""
+    return their_fits - others.reshape(len(others), -1) @ own[::-1].ravel()
+
+
+def negative_samples(
+    cohort: Sequence[Frames], target: np.ndarray, length: int, each: int, hardest: bool
+) -> list[Frames]:
+    """J segments of every cohort speaker: those that the target model likes best, or a spread."""
+    if not hardest:
+        return [speaker.cut(length, each) for speaker in cohort]
+    candidates = [speaker.cut(length) for speaker in cohort]
+    return [c.take(np.argsort(-score(c, target), kind="stable")[:each]) for c in candidates]

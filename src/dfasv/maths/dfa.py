@@ -1,0 +1,190 @@
+"""Discriminative feedback adaptation (Chao, Tsai and Wang). Equation numbers are the paper's.
+
+Every variant is the same gradient with respect to the means, passed through a linear map.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dfasv.maths.eigenspace import Eigenspace
+from dfasv.maths.enrollment import extended
+from dfasv.maths.gmm import Gmm
+from dfasv.maths.scoring import Frames, linear_form, score, statistics
+from dfasv.settings import Options, setting
+
+MOST_HALVINGS = 20
+
+
+@dataclass(frozen=True)
+class DfaOptions(Options):
+    conf = "dfa"
+    a: float = setting(3.0, "the scale of the squared error, Eq. 5", least=1e-6)
+    b: float = setting(0.01, "its tolerance")
+    x0: float = setting(0.1, "the weight of false rejections, Eq. 2", least=0)
+    x1: float = setting(0.99, "the weight of false acceptances", least=0)
+    segments_per_speaker: int = setting(3, "J, the negatives from each cohort speaker", least=1)
+    hardest: bool = setting(True, "take the J that the target's model likes best; else a spread")
+    segment_seconds: float = setting(3.0, "of speech in a training sample", least=0.1)
+    max_iters: int = setting(20, "the cap on iterations", least=0)
+    tolerance: float = setting(1e-3, "stop when no sample's d exceeds b by this much", least=0)
+
+
+@dataclass(frozen=True)
+class MveOptions(Options):
+    conf = "mve"
+    slope: float = setting(10.0, "of the sigmoid", least=1e-3)
+    first_step: float = setting(0.5, "a step aims to remove this share of the loss", least=1e-4)
+    iterations: int = setting(5, "the loss never reaches zero, so stop after these", least=0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What an adapter gets for one target speaker."""
+
+    ubm: Gmm
+    target: np.ndarray  # (G, D) the enrolled means, λ0
+    anti: np.ndarray  # (G, D) the anti-model's, λ1: at first the UBM's
+    samples: Frames  # the speaker's own segments, then the cohort's
+    negative: np.ndarray  # (segments,) true for the cohort's
+    options: DfaOptions
+
+
+class Adapted(NamedTuple):
+    target: np.ndarray
+    anti: np.ndarray
+    history: Sequence[tuple[float, int, int]] = ()  # loss, mis-verified positives and negatives
+
+
+class Parameters(Protocol):
+    """A linear map from parameters to the change in a model's means, and its transpose."""
+
+    def change(self, step: np.ndarray) -> np.ndarray: ...
+    def gradient(self, of_means: np.ndarray) -> np.ndarray: ...
+
+
+class Regression:
+    """LR-MVSE, Eqs. 7-12: μ = W ξ, where ξ holds the means at the start."""
+
+    def __init__(self, means: np.ndarray) -> None:
+        self.xi = extended(means)
+
+    def change(self, step: np.ndarray) -> np.ndarray:
+        return self.xi @ step.T
+
+    def gradient(self, of_means: np.ndarray) -> np.ndarray:
+        return of_means.T @ self.xi
+
+
+class Eigenvoices:
+    """E-MVSE, Eqs. 13-25: Z eigenvoices, and the model's own residual as direction Z + 1."""
+
+    def __init__(self, means: np.ndarray, space: Eigenspace) -> None:
+        self.shape = means.shape
+        self.basis = space.directions.reshape(-1, means.size)
+        offset = (means - space.centre).ravel().astype(self.basis.dtype)
+        residual = offset - (self.basis @ offset) @ self.basis  # Eqs. 14-17
+        length = np.linalg.norm(residual)
+        self.residual = residual / length if length > 1e-4 * np.linalg.norm(offset) else 0 * offset
+
+    def change(self, step: np.ndarray) -> np.ndarray:
+        return (step[:-1] @ self.basis + step[-1] * self.residual).reshape(self.shape)
+
+    def gradient(self, of_means: np.ndarray) -> np.ndarray:
+        flat = of_means.ravel().astype(self.basis.dtype)
+        return np.append(self.basis @ flat, self.residual @ flat)
+
+
+class AllMeans:
+    """Every mean is a parameter, as in conventional MVE."""
+
+    def change(self, step: np.ndarray) -> np.ndarray:
+        return step
+
+    def gradient(self, of_means: np.ndarray) -> np.ndarray:
+        return of_means
+
+
+Penalty = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # d -> s(d), s'(d)
+
+
+def squared_error(a: float, b: float) -> Penalty:
+    """Eq. 5."""
+    return lambda d: (a * np.maximum(d - b, 0) ** 2, 2 * a * np.maximum(d - b, 0))
+
+
+def sigmoid(slope: float, b: float) -> Penalty:
+    def penalty(d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        s = 0.5 + 0.5 * np.tanh(0.5 * slope * (d - b))
+        return s, slope * s * (1 - s)
+
+    return penalty
+
+
+class Loss:
+    """Eqs. 2-4 on one problem's samples. Model 0 is the target and model 1 the anti-model."""
+
+    def __init__(self, problem: Problem, penalty: Penalty, negatives_only: bool = False) -> None:
+        used = problem.negative | (not negatives_only)
+        self.ubm, self.penalty = problem.ubm, penalty
+        self.samples, self.negative = problem.samples.take(used), problem.negative[used]
+        self.sign = np.where(self.negative, 1.0, -1.0)
+        class_size = np.where(self.negative, self.negative.sum(), (~self.negative).sum())
+        self.weight = np.where(self.negative, problem.options.x1, problem.options.x0) / class_size
+
+    def scores(self, means: np.ndarray) -> np.ndarray:
+        return score(self.samples, linear_form(self.ubm, means))
+
+    def at(self, scores: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
+        """The loss, and each sample's mis-verification measure d."""
+        d = self.sign * (scores[0] - scores[1])
+        return float(self.weight @ self.penalty(d)[0]), d
+
+    def gradient(self, j: int, means: np.ndarray, d: np.ndarray) -> np.ndarray:
+        """(G, D) ∂loss/∂μ_j. Samples that are verified correctly cost nothing."""
+        pull = (-1) ** j * self.weight * self.penalty(d)[1] * self.sign / self.samples.lengths
+        active, model = self.samples.take(pull != 0), linear_form(self.ubm, means)
+        weighted = statistics(active, self.ubm, model, pull[pull != 0])
+        return weighted.about(means) / self.ubm.variances
+
+
+def feedback(
+    problem: Problem,
+    target: Parameters | None,
+    anti: Parameters,
+    mve: MveOptions | None = None,
+) -> Adapted:
+    """The DFA loop, Eqs. 8 and 19. Without `target` it is the simplified form, Eqs. 26-29."""
+    options = problem.options
+    # A step of 2·loss/‖gradient‖² would bring one sample's squared error exactly to zero.
+    penalty, reach, iterations = squared_error(options.a, options.b), 2.0, options.max_iters
+    if mve:
+        penalty, reach, iterations = sigmoid(mve.slope, options.b), mve.first_step, mve.iterations
+    loss = Loss(problem, penalty, negatives_only=target is None)
+    free = {j: parameters for j, parameters in enumerate([target, anti]) if parameters}
+    means = [problem.target, problem.anti]
+    scores = [loss.scores(model) for model in means]
+    value, d = loss.at(scores)
+
+    history = []
+    for iteration in range(iterations + 1):
+        wrong = d > options.b + options.tolerance
+        history.append((value, int(wrong[~loss.negative].sum()), int(wrong[loss.negative].sum())))
+        if iteration == iterations or not (mve or wrong.any()):
+            break
+        gradients = {j: free[j].gradient(loss.gradient(j, means[j], d)) for j in free}
+        steepness = sum(float(np.vdot(g, g)) for g in gradients.values())
+        downhill = {j: -free[j].change(gradients[j]) for j in free}
+        for halvings in range(MOST_HALVINGS if steepness else 0):
+            step = reach * value / steepness / 2**halvings
+            moved = [means[j] + step * downhill[j] if j in free else means[j] for j in (0, 1)]
+            rescored = [loss.scores(moved[j]) if j in free else scores[j] for j in (0, 1)]
+            if loss.at(rescored)[0] < value:
+                break
+        else:
+            break  # no step lowers the loss
+        means, scores = moved, rescored
+        value, d = loss.at(scores)
+    return Adapted(means[0], means[1], history)

@@ -1,0 +1,86 @@
+"""Train a UBM by EM, growing it from one Gaussian by splitting."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dfasv.maths.gmm import Gmm, expand
+from dfasv.maths.kernels import add_expected
+from dfasv.settings import Options, setting
+
+BLOCK = 128  # frames whose log-likelihoods stay in the cache between the product and the sums
+FEWEST_FRAMES = 10  # a Gaussian with less support is dead, and is replaced by a split
+GROWTH_ITERATIONS = 3  # at each size on the way up
+BATCH_PER_GAUSSIAN = 50  # frames in every iteration but the last ones
+
+
+@dataclass(frozen=True)
+class UbmOptions(Options):
+    conf = "ubm"
+    num_gauss: int = setting(1024, "Gaussians in each UBM", least=1, most=16384)
+    num_iters: int = setting(12, "EM iterations at the full size", least=1)
+    num_frames: int = setting(1_000_000, "the most frames sampled for each UBM", least=1000)
+    variance_floor: float = setting(0.01, "as a share of the overall variance", least=1e-4, most=1)
+    pooled: bool = setting(False, "one UBM for both genders")
+    seed: int = setting(0, "for the sample of frames", least=0)
+
+
+class Iteration(NamedTuple):
+    gaussians: int
+    frames: int
+
+
+def schedule(options: UbmOptions) -> list[Iteration]:
+    """Early iterations only need to move the right way, so they each see a part of the sample."""
+    full = options.num_gauss
+    sizes = [-(-full >> halvings) for halvings in range((full - 1).bit_length(), 0, -1)]
+    steps = [size for size in sizes[1:] for _ in range(GROWTH_ITERATIONS)]
+    steps += [full] * options.num_iters
+    frames = [size * BATCH_PER_GAUSSIAN for size in steps]
+    frames[-2:] = [frames[-1] * 4, options.num_frames][-len(frames) :]
+    return [Iteration(*step) for step in zip([1, *steps], [frames[0], *frames], strict=True)]
+
+
+def expect(gmm: Gmm, features: np.ndarray) -> tuple[np.ndarray, float]:
+    """The E-step: (G, W) sums of posterior × [x, x², 1], and the total log-likelihood."""
+    sums, total = np.zeros_like(gmm.coefficients), 0.0
+    columns = gmm.coefficients.T.copy()
+    for chunk in range(0, len(features), 16 * BLOCK):
+        rows = expand(features[chunk : chunk + 16 * BLOCK])
+        for start in range(0, len(rows), BLOCK):
+            block = rows[start : start + BLOCK]
+            total += add_expected(block @ columns, block, sums)
+    return sums, total
+
+
+def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:
+    """The M-step. Dead Gaussians are left out, for `split` to replace."""
+    overall = sums.sum(axis=0) / sums[:, 2 * dim].sum()
+    floor = variance_floor * np.maximum(overall[dim : 2 * dim] - overall[:dim] ** 2, 1e-6)
+    alive = sums[sums[:, 2 * dim] >= min(FEWEST_FRAMES, sums[:, 2 * dim].max())]
+    counts = alive[:, 2 * dim]
+    means, squares = np.hsplit(alive[:, : 2 * dim] / counts[:, None], 2)
+    return Gmm(counts / counts.sum(), means, np.maximum(squares - means**2, floor))
+
+
+def split(gmm: Gmm, size: int) -> Gmm:
+    """Halve the heaviest Gaussians until there are `size`, each along its widest dimension."""
+    while (missing := size - len(gmm.weights)) > 0:
+        chosen = np.argsort(-gmm.weights, kind="stable")[:missing]
+        widest = (gmm.variances[chosen] / (gmm.weights @ gmm.variances)).argmax(axis=1)
+        weights, variances, shift = gmm.weights.copy(), gmm.variances.copy(), 0 * gmm.means
+        weights[chosen] /= 2
+        shift[chosen, widest] = 0.6 * np.sqrt(variances[chosen, widest])
+        variances -= shift**2  # the pair keeps the variance of its parent
+        gmm = Gmm(
+            np.concatenate([weights, weights[chosen]]),
+            np.concatenate([gmm.means - shift, (gmm.means + shift)[chosen]]),
+            np.concatenate([variances, variances[chosen]]),
+        )
+    return gmm
+
+
+def initial(dim: int) -> Gmm:
+    """One Gaussian takes every frame, wherever it starts."""
+    return Gmm(np.ones(1), np.zeros((1, dim)), np.ones((1, dim)))

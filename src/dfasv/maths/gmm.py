@@ -1,0 +1,43 @@
+"""A Gaussian mixture with diagonal covariances, and its log-likelihoods as one matrix product."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+LANES = 8  # rows are padded with zeros to a multiple of this, the floats in a SIMD register
+
+
+def side_by_side(*parts: np.ndarray | float, multiple: int = LANES) -> np.ndarray:
+    """Matrices, columns and constants as the columns of one padded float32 matrix."""
+    widths = [np.shape(part)[1] if np.ndim(part) == 2 else 1 for part in parts]
+    rows = np.shape(parts[0])[0]
+    joined = np.zeros((rows, -(-sum(widths) // multiple) * multiple), np.float32)
+    start = 0
+    for part, width in zip(parts, widths, strict=True):
+        joined[:, slice(start, start + width) if np.ndim(part) == 2 else start] = part
+        start += width
+    return joined
+
+
+def expand(features: np.ndarray) -> np.ndarray:
+    """(T, D) -> rows [x, x², 1], in which a Gaussian's log-density is linear."""
+    return side_by_side(features, features * features, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Gmm:
+    weights: np.ndarray  # (G,)
+    means: np.ndarray  # (G, D)
+    variances: np.ndarray  # (G, D)
+
+    @cached_property
+    def constants(self) -> np.ndarray:
+        """(G,) log of weight × density at x = 0: Kaldi's gconsts."""
+        terms = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
+        return np.log(self.weights) - 0.5 * terms.sum(axis=1)
+
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        """expand(x) @ coefficients.T is log π_g + log N(x | g), of shape (T, G)."""
+        return side_by_side(self.means / self.variances, -0.5 / self.variances, self.constants)

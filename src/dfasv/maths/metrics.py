@@ -1,0 +1,99 @@
+"""Error rates and costs of a list of scored trials."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dfasv.settings import Options, setting
+
+
+@dataclass(frozen=True)
+class CostOptions(Options):
+    conf = "cost"
+    c_miss: float = setting(10.0, "the cost of a miss", least=1e-9)
+    c_fa: float = setting(1.0, "the cost of a false alarm", least=1e-9)
+    p_target: float = setting(0.01, "the prior of a target trial", least=1e-9, most=1 - 1e-9)
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        return self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
+
+    @property
+    def threshold(self) -> float:
+        """The log-likelihood ratio above which accepting costs less."""
+        return float(np.log(self.weights[1] / self.weights[0]))
+
+    def cost(self, misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+        """Eq. 31, not normalized, of error rates."""
+        return self.weights[0] * misses + self.weights[1] * false_alarms
+
+
+class Detection:
+    """The error rates at every threshold where they can turn. Tied scores stay together.
+
+    Each distinct target score is a bin, and so is each gap between them. Trials in a bin can be
+    merged without changing the EER, the minDCF, the minCllr or the DET curve.
+    """
+
+    def __init__(self, scores: np.ndarray, is_target: np.ndarray) -> None:
+        self.scores, self.is_target = scores, is_target
+        self.levels = np.unique(scores[is_target])
+        order = np.argsort(scores)  # a search for sorted values stays in the cache
+        below = np.empty(len(scores), np.int32)
+        below[order] = np.searchsorted(self.levels, scores[order])
+        self.bins = 2 * below + (np.append(self.levels, np.inf)[below] == scores)
+        self.size = 2 * len(self.levels) + 1
+
+    @cached_property
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Targets and nontargets in each bin."""
+        targets = np.bincount(self.bins[self.is_target], minlength=self.size)
+        return targets, np.bincount(self.bins, minlength=self.size) - targets
+
+    @cached_property
+    def rates(self) -> tuple[np.ndarray, np.ndarray]:
+        return error_rates(*self.counts)
+
+    def accepted(self, costs: CostOptions) -> np.ndarray:
+        """The decisions at the threshold of the minDCF."""
+        return self.bins >= costs.cost(*self.rates).argmin()
+
+    def rates_at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The error rates if scores above each threshold are accepted."""
+        targets, others = np.sort(self.scores[self.is_target]), np.sort(self.scores[~self.is_target])
+        misses = np.searchsorted(targets, thresholds, "right") / len(targets)
+        return misses, 1 - np.searchsorted(others, thresholds, "right") / len(others)
+
+    def cllr(self) -> float:
+        """In bits, of the scores taken as natural log-likelihood ratios."""
+        targets = np.logaddexp(0, -self.scores[self.is_target]).mean()
+        return float(targets + np.logaddexp(0, self.scores[~self.is_target]).mean()) / np.log(4)
+
+    def min_cllr(self) -> float:
+        """The Cllr after the best monotonic calibration, found by pooling adjacent violators."""
+        from scipy.optimize import isotonic_regression
+
+        targets, others = (counts / counts.sum() for counts in self.counts)
+        used = targets + others > 0
+        targets, others, mass = targets[used], others[used], (targets + others)[used]
+        posterior = isotonic_regression(targets / mass, weights=mass).x
+        missed = targets[targets > 0] @ np.log2(posterior[targets > 0])
+        return float(-(missed + others[others > 0] @ np.log2(1 - posterior[others > 0])) / 2) + 0.0
+
+
+def error_rates(targets: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Miss and false-alarm rates from counts in rising bins, from accept-all to reject-all."""
+    missed, rejected = (np.append(0, np.cumsum(counts)) for counts in (targets, others))
+    return missed / missed[-1], 1 - rejected / rejected[-1]
+
+
+def eer(misses: np.ndarray, false_alarms: np.ndarray) -> float:
+    """Per cent, where the straight line between two neighbouring operating points crosses."""
+    after = int(np.argmax(misses >= false_alarms))
+    pair = slice(after - 1, after + 1)
+    return 100 * float(np.interp(0, misses[pair] - false_alarms[pair], misses[pair]))
+
+
+def min_dcf(misses: np.ndarray, false_alarms: np.ndarray, costs: CostOptions) -> float:
+    return float(costs.cost(misses, false_alarms).min())

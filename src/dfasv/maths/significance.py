@@ -1,0 +1,70 @@
+"""Is a difference between two systems real? McNemar's test, and a bootstrap over speakers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfasv.maths.metrics import CostOptions, Detection, eer, error_rates, min_dcf
+from dfasv.settings import Options, setting
+
+
+@dataclass(frozen=True)
+class BootstrapOptions(Options):
+    conf = "bootstrap"
+    replicates: int = setting(1000, "resamplings of the speakers; 0 for no intervals", least=0)
+    seed: int = setting(0, "for the resampling", least=0)
+
+
+def mcnemar(only_first: int, only_second: int) -> float:
+    """The exact two-sided p, from the trials that just one of the systems gets right."""
+    from scipy.special import bdtr
+
+    return min(1.0, 2 * float(bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
+
+
+def linked_speakers(model: np.ndarray, test: np.ndarray, is_target: np.ndarray) -> np.ndarray:
+    """(2, N) a speaker number for each trial's model and test: target trials join them up."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    nodes = np.array([model, test + model.max() + 1])
+    size = nodes.max() + 1
+    links = coo_array((np.ones(is_target.sum()), tuple(nodes[:, is_target])), shape=(size, size))
+    return np.unique(connected_components(links, directed=False)[1][nodes], return_inverse=True)[
+        1
+    ].reshape(nodes.shape)
+
+
+def bootstrap(
+    detection: Detection, speakers: np.ndarray, costs: CostOptions, options: BootstrapOptions
+) -> np.ndarray:
+    """(replicates, 2) EER and minDCF with speakers drawn anew, NaN where a class is empty.
+
+    The draws depend only on the seed and the speakers, so two systems' rows are paired. A target
+    trial counts as often as its speaker is drawn, a nontarget as the product of its two.
+    """
+    from scipy.sparse import csr_array
+
+    count, is_target = speakers.max() + 1, detection.is_target
+    pairs, pair = np.unique(speakers[0].astype(np.int64) * count + speakers[1], return_inverse=True)
+    first, second = np.divmod(pairs, count)
+    by_class = [
+        csr_array((np.ones(rows.sum()), (detection.bins[rows], pair[rows])), (detection.size, len(pairs)))
+        for rows in (is_target, ~is_target)
+    ]
+    present = np.unique(speakers)
+    random, results = np.random.default_rng(options.seed), np.full((options.replicates, 2), np.nan)
+    for replicate in results:
+        drawn = np.bincount(random.choice(present, len(present)), minlength=count).astype(float)
+        weights = drawn[first] * np.where(first == second, 1, drawn[second])
+        targets, others = (matrix @ weights for matrix in by_class)
+        if targets.any() and others.any():
+            rates = error_rates(targets, others)
+            replicate[:] = eer(*rates), min_dcf(*rates, costs)
+    return results
+
+
+def interval(replicates: np.ndarray) -> np.ndarray:
+    """(2, columns) the 95% percentile interval; NaN without replicates."""
+    usable = replicates[~np.isnan(replicates).any(axis=1)]
+    return np.percentile(usable, [2.5, 97.5], axis=0) if len(usable) else np.full((2, 2), np.nan)

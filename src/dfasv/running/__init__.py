@@ -1,0 +1,1 @@
+"""Running an experiment: options, stamps, jobs, progress and the stage helper."""

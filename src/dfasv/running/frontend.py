@@ -1,0 +1,70 @@
+"""From a recording to frames that are ready to score, for the recipe and for `dfasv.api` alike."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from dfasv.errors import UserError
+from dfasv.formats.archives import read_record, write_ark
+from dfasv.formats.audio import Source, open_audio
+from dfasv.formats.containers import BadAudio
+from dfasv.formats.datadir import Segment
+from dfasv.maths.cepstra import Analyser, MfccOptions, mel_filters
+
+OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi
+
+
+@cache
+def _filters(options: MfccOptions) -> np.ndarray:
+    """librosa's filter bank, kept in the user's cache because importing librosa takes a second."""
+    shape = options.sample_frequency, options.fft_size, options.num_mel_bins, options.low_freq, options.top_frequency
+    path = user_cache_path("dfasv") / "mel-{}-{}-{}-{}-{}.ark".format(*shape)
+    with suppress(UserError):
+        return read_record(f"{path}:{len('mel ')}").copy()
+    filters = mel_filters(options)
+    if not filters.any(axis=0).all():
+        raise UserError("mfcc.conf: some mel filters are empty; lower --num-mel-bins, or widen the band")
+    with suppress(OSError):
+        write_ark(path, {"mel": filters})
+    return filters
+
+
+def analyse(source: Source, segments: Sequence[Segment], options: MfccOptions) -> list[np.ndarray | BadAudio]:
+    """The cepstra of each segment of one recording, which is decoded once, or what is wrong."""
+    rate, channels = options.sample_frequency, list(dict.fromkeys(s.channel for s in segments))
+    analysers = [Analyser(options, _filters(options)) for _ in segments]
+    spans = [(round(s.start * rate), round(s.end * rate) if s.end >= 0 else 2**62) for s in segments]
+    position = 0
+    try:
+        with open_audio(source) as recording:
+            for block in recording.samples(rate, channels):
+                for segment, (start, end), analyser in zip(segments, spans, analysers, strict=True):
+                    if start < position + len(block) and end > position:
+                        part = block[max(0, start - position) : end - position]
+                        analyser.feed(part[:, channels.index(segment.channel)])
+                position += len(block)
+    except BadAudio as error:
+        return [error] * len(segments)
+    length = position / rate
+    return [
+        BadAudio(f"the segment lies past the recording's end at {length:.2f} s")
+        if segment.start > length or segment.end > length + OVERSHOOT
+        else analyser.cepstra()
+        for segment, analyser in zip(segments, analysers, strict=True)
+    ]
+
+
+def stored_cepstra(features: str, vad: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """Cepstra that Kaldi made, and which frames its VAD kept."""
+    try:
+        cepstra, speech = read_record(features), read_record(vad) > 0 if vad else None
+    except UserError as error:
+        raise BadAudio(str(error)) from None
+    if cepstra.ndim != 2 or not cepstra.size or not np.abs(cepstra).max() < 1e10:
+        raise BadAudio("it is not a matrix of finite features")
+    if speech is not None and speech.shape != cepstra.shape[:1]:
+        raise BadAudio("its vad.scp entry has another number of frames")
+    return cepstra, speech

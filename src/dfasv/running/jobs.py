@@ -1,0 +1,132 @@
+"""The one job runner: joblib over local workers or a Dask cluster, with progress."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from functools import cache
+from typing import Any, TypeVar
+
+from dfasv.errors import UserError
+from dfasv.maths.compiled import load_numba
+from dfasv.running.commands import say
+
+T = TypeVar("T")
+CONNECT_SECONDS, WORKER_SECONDS = 5, 600
+
+
+def usable_cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def one_blas_thread() -> None:
+    """More threads would change the order of sums, and with it the last bits of the results."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+
+
+def _call(number: int, function: Callable[..., T], arguments: Sequence[Any]) -> tuple[int, T]:
+    one_blas_thread()
+    return number, function(*arguments)
+
+
+@cache
+def _connect(address: str) -> Any:
+    try:
+        import distributed
+    except ImportError:
+        raise UserError(f"--scheduler needs Dask: {sys.executable} -m pip install distributed") from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS)
+        if not client.nthreads():
+            say(f"waiting for a worker to join {address}")
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"cannot use the Dask scheduler at {address} ({error}); start it and its workers, "
+            "or leave out --scheduler"
+        ) from None
+    try:
+        client.run(__import__, "dfasv")
+    except ImportError:
+        raise UserError("the Dask workers cannot import dfasv; start them after `. ./path.sh`") from None
+    return client
+
+
+class Runner:
+    def __init__(self, nj: int | None, scheduler: str | None) -> None:
+        self.nj, self.scheduler = nj, scheduler
+
+    def unordered(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> Iterator[tuple[int, T]]:
+        """Each job's number and result, as it finishes."""
+        if not jobs:
+            return
+        import joblib
+
+        from dfasv.running.pool import ForkBackend
+
+        calls = (joblib.delayed(_call)(i, function, job) for i, job in enumerate(jobs))
+        self.nj = self.nj or usable_cores()
+        how: dict[str, Any] = {"batch_size": 1, "return_as": "generator_unordered"}
+        if self.scheduler:
+            client = _connect(self.scheduler)
+            with joblib.parallel_config("dask", client=client):
+                how |= {"n_jobs": -1}
+                parallel = joblib.Parallel(**how)
+        else:
+            load_numba()
+            one_blas_thread()
+            parallel = joblib.Parallel(self.nj, ForkBackend(nesting_level=0), pre_dispatch="all", **how)
+        try:
+            yield from parallel(calls)
+        except Exception as error:
+            lost = isinstance(error, BrokenExecutor | CancelledError)
+            if lost or type(error).__module__.startswith("distributed"):
+                raise UserError(
+                    "a worker was killed or lost, perhaps for lack of memory. Finished jobs are "
+                    "kept: run the same command again, if need be with a smaller --nj"
+                ) from None
+            raise
+
+    def map(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
+        """The results in the jobs' order, so that sums do not depend on --nj."""
+        results = dict(self.unordered(function, jobs))
+        return [results[i] for i in range(len(jobs))]
+
+
+def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """A bar on a terminal, and otherwise a plain line every ten seconds."""
+    if os.isatty(2) and total:
+        from tqdm import tqdm
+
+        tqdm.monitor_interval = 0  # its thread must not be alive when workers fork
+        yield from tqdm(items, desc=label, total=total, leave=False, unit="job", delay=0.3)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last > 10:
+            say(f"  {label}: {done} of {total}")
+            last = time.monotonic()
+
+
+def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def by_weight(weights: dict[T, int], limit: int) -> list[list[T]]:
+    """The keys in order, in batches that each end once they weigh `limit`."""
+    result: list[list[T]] = []
+    held = limit
+    for key, weight in weights.items():
+        if held >= limit:
+            result.append([])
+            held = 0
+        result[-1].append(key)
+        held += weight
+    return result

@@ -1,0 +1,106 @@
+"""Enrollment methods and adapters: one file each, whether ours or a user's.
+
+A function gets what its parameters name. An `options` parameter gets the settings of its
+annotated class. A number that ends the name, as in e-mvse70, is how many eigenvoices it gets.
+"""
+
+import inspect
+import re
+import sys
+import traceback
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dfasv.errors import UserError, suggest
+from dfasv.formats.files import digest, status
+from dfasv.running.layout import recipe
+from dfasv.settings import Options
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Small enough to send to a job, which loads the file for itself."""
+
+    path: Path
+    function: str
+    number: int | None
+
+    @property
+    def module(self) -> types.ModuleType:
+        return self._guarded(lambda: _execute(self.path, status(self.path)))
+
+    def has(self, function: str) -> bool:
+        return callable(getattr(self.module, function, None))
+
+    def wants(self, parameter: str) -> bool:
+        return parameter in inspect.signature(getattr(self.module, self.function)).parameters
+
+    @property
+    def options(self) -> list[type[Options]]:
+        """The class of its settings, if it has any."""
+        if not self.wants("options"):
+            return []
+        kind = typing.get_type_hints(getattr(self.module, self.function)).get("options")
+        if not getattr(kind, "__module__", "").startswith("dfasv.maths"):
+            raise UserError(f"{self.path}: annotate `options` with one of dfasv's classes; keep your own settings as constants")
+        return [typing.cast(type[Options], kind)]
+
+    def call(self, name: str, **offered: Any) -> Any:
+        function = getattr(self.module, name)
+        wanted = inspect.signature(function).parameters
+        for unknown in (key for key, p in wanted.items() if key not in offered and p.default is p.empty):
+            raise UserError(f"{self.path}: {name}() cannot be given `{unknown}`; {suggest(unknown, offered)}")
+        return self._guarded(lambda: function(**{k: v for k, v in offered.items() if k in wanted}))
+
+    def checked_means(self, means: Any, shape: tuple[int, ...]) -> np.ndarray:
+        if not isinstance(means, np.ndarray) or means.shape != shape or not np.abs(means).max() < 1e15:
+            raise UserError(f"{self.path}: {self.function}() must return finite means of shape {shape}")
+        return means.astype(np.float32)
+
+    def _guarded(self, action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except (UserError, MemoryError, OSError):
+            raise
+        except Exception as error:
+            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.path)]
+            line = lines[-1] if lines else getattr(error, "lineno", 1)
+            raise UserError(f"{self.path}:{line}: {type(error).__name__}: {error}; mend it, then run again") from None
+
+
+@cache
+def _execute(path: Path, version: str) -> types.ModuleType:
+    """Not through importlib, whose bytecode cache can miss an edit made within a second."""
+    module = types.ModuleType(f"dfasv_plugin_{digest([str(path), version])}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    return module
+
+
+def load(function: str, name: str, home: Path | None = None) -> Plugin:
+    """`function` is enroll or adapt; the built-in ones are steps/FUNCTION/NAME.py."""
+    home = home or recipe()
+    folder, own = home / "steps" / function, name.endswith(".py")
+    stem, digits = re.findall(r"(?s)^(.*?)([0-9]*)$", name.removesuffix(".py"))[0]
+    choices = [home / name] if own else [folder / f"{name}.py", folder / f"{stem}.py"]
+    path = next(filter(Path.is_file, choices), None)
+    if not path:
+        built_in = [file.stem for file in folder.glob("*.py")]
+        raise UserError(f"{choices[0]}: no such script; check the path" if own else f"unknown method {name}; {suggest(name, built_in)}")
+    if own and ("+" in path.stem or (folder / f"{path.stem}.py").exists() and path.parent != folder):
+        raise UserError(f"{path}: systems are named after it; rename it, unlike a built-in method and without '+'")
+    plugin = Plugin(path, function, int(digits) if digits else None)
+    if not plugin.has(function):
+        raise UserError(f"{path}: it must define {function}(); see docs/extending.md")
+    if not own and path.stem != name and not plugin.wants("eigenvoices"):
+        raise UserError(f"unknown method {name}; did you mean {stem}?")
+    if not own and plugin.wants("eigenvoices") and not plugin.number:
+        raise UserError(f"{name} needs its number of eigenvoices, as in {stem}70")
+    return plugin

@@ -1,0 +1,135 @@
+"""Stage 1 for any corpus: read it, pool other backgrounds, check it, and write data/NAME."""
+
+import argparse
+import importlib
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.errors import Problems, UserError, suggest
+from dfasv.formats import tables
+from dfasv.formats.datadir import POOLED, Corpus, Part
+from dfasv.formats.files import digest, status, write_text
+from dfasv.formats.kaldi_dir import files_of, part_tables
+from dfasv.formats.tables import write_rows
+from dfasv.formats.trials import write_trials
+from dfasv.formats.validation import validate
+from dfasv.running import conf
+from dfasv.running.commands import Parser, say
+from dfasv.running.layout import check_corpus
+from dfasv.running.output import Output
+from dfasv.running.stage import Stage
+from dfasv.running.stamps import LIBRARY, content_digest
+
+Reader = Callable[[argparse.Namespace, Output, Problems], Corpus]
+LENDERS = ("kaldi", "folders", "librispeech", "nist", "voxceleb")
+
+
+def corpus_parser(description: str | None) -> Parser:
+    parser = Parser(description)
+    parser.add_argument("--corpus-dir", type=existing, required=True, help="the corpus folder")
+    return parser
+
+
+def existing(text: str) -> Path:
+    if not Path(text).exists():
+        raise argparse.ArgumentTypeError(f"{text} does not exist")
+    return Path(text).resolve()
+
+
+def prepare(kind: str, parser: Parser, read: Reader) -> None:
+    parser.add_argument("--background", action="append", default=[], metavar="KIND:DIR", help=f"also take this corpus's background ({', '.join(LENDERS)})")
+    common = {"data", "exp", "nj", "scheduler", "conf", "variant"}
+    stage = Stage(1, parser)
+    experiment, arguments = stage.experiment, stage.arguments
+    chosen = {k: v if isinstance(v, list) else str(v) for k, v in vars(arguments).items() if v and k not in common}
+    corpus_options = {"kind": kind} | {conf.flag(key): value for key, value in chosen.items()}
+    check_corpus(corpus_options, experiment)
+    lenders = [entry.partition(":")[::2] for entry in arguments.background]
+    for lender, folder in lenders:
+        if lender not in LENDERS or not Path(folder).is_dir():
+            raise UserError(f"--background {lender}:{folder}: write KIND:DIR with a folder that exists; {suggest(lender, LENDERS)}")
+
+    _keep_edits(stage)
+    readers = [LIBRARY / "formats" / "corpora" / f"{lender}.py" for lender, _ in lenders]
+    if output := stage.begin(experiment.data, scripts=readers, **chosen):
+        problems = Problems()
+        corpus = read(arguments, output, problems)
+        for lender, folder in lenders:
+            module = importlib.import_module(f"dfasv.formats.corpora.{lender}")
+            _pool(corpus, module.background(Path(folder).resolve(), problems), problems)
+        validate(corpus, problems)
+        problems.raise_any()
+        _write(corpus, output)
+        experiment.remember(corpus=corpus_options)
+        output.finish()
+        for note in corpus.notes:
+            say(f"  {note}")
+
+
+def _keep_edits(stage: Stage) -> None:
+    """Kaldi users edit data directories. Stage 1 writes them anew, so it keeps the edited ones."""
+    folder = stage.experiment.data
+    stamp = stage.inspector.stamp(folder)
+    for name, (made, content) in stamp.outputs.items() if stamp else ():
+        path = folder / name
+        if stamp and status(path) not in (made, None) and content not in (content_digest(path, f) for f in (stamp.folder, str(folder))):
+            backup = folder / ".backup" / content_digest(path, "") / name
+            backup.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, backup)
+            say(f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the corpus")
+
+
+def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
+    ours = corpus.background
+    speakers = {u.speaker: u.place for u in ours.utterances.values()}
+    recordings = {u.segment.recording if u.segment else key for key, u in ours.utterances.items()}
+    for key, utterance in lent.utterances.items():
+        if key in ours.utterances or (utterance.segment.recording if utterance.segment else key) in recordings:
+            problems.append(f"{utterance.place}: the id {key} is in two of the pooled corpora; rename one")
+        speaker = utterance.speaker
+        if speaker in speakers and ours.genders.get(speaker) != lent.genders.get(speaker):
+            problems.append(f"{speakers[speaker]}: {speaker} has another gender in a pooled corpus; rename one")
+    ours.utterances |= lent.utterances
+    ours.genders |= lent.genders
+
+
+def _write(corpus: Corpus, output: Output) -> None:
+    trials = corpus.trials
+    assert trials is not None
+    if not (corpus.background.genders and corpus.enroll.genders):
+        corpus.background.genders = {}
+        corpus.notes.append("The background or the models have no genders, so one pooled UBM serves all.")
+    corpus.test.utterances = {test: corpus.test.utterances[test] for test in trials.tests}
+    sources = dict(tables.SEEN)
+    for name, part in corpus.parts.items():
+        for table, rows in part_tables(part):
+            write_rows(output.file(f"{name}/{table}"), rows)
+        origins = []
+        for key, utterance in sorted(part.utterances.items()):
+            outside = {path: status(path) for path in files_of(utterance) if not corpus.synthetic}
+            sources |= outside
+            described = utterance._replace(place="", speaker="")
+            origins.append((key, digest([outside, output.stamp.code if corpus.synthetic else described]), utterance.place))
+        write_rows(output.file(f"{name}/utt2origin"), origins)
+
+    genders = np.array([corpus.enroll.genders.get(model, POOLED) for model in trials.models])
+    tried = defaultdict(list)
+    for gender in np.unique(genders):
+        for test in np.unique(trials.test[(genders == gender)[trials.model]]):
+            tried[trials.tests[test]].append(gender)
+    write_rows(output.file("test/utt2genders"), ((test, *tried[test]) for test in sorted(tried)))
+    write_trials(output.file("trials"), trials)
+    if corpus.people:
+        write_rows(output.file("model2spk"), sorted(corpus.people.items()))
+    for name, settings in corpus.suggested.items():
+        write_text(output.file(f"conf/{name}.conf"), "".join(f"{conf.flag(k)}={v}\n" for k, v in settings.items()))
+
+    sizes = [len({u.speaker for u in part.utterances.values()}) for part in (corpus.background, corpus.enroll)]
+    labels = f"{trials.is_target.sum():,} of them targets" if trials.labelled else "without labels"
+    corpus.notes.insert(0, f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and {len(trials):,} trials, {labels}.")
+    output.stamp.sources = sources
+    output.notes.update(remarks=corpus.notes, synthetic=corpus.synthetic)

@@ -1,0 +1,52 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 4, with --enroll-seconds: each model's first seconds of speech, as a set of their own.
+
+The cut comes before normalization and compensation, so no later audio leaks in.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from dfasv.maths.cepstra import MfccOptions
+from dfasv.maths.features import first_speech
+from dfasv.maths.scoring import SelectOptions
+from dfasv.running import store
+from dfasv.running.aligning import aligned
+from dfasv.running.commands import Parser, run
+from dfasv.running.jobs import batches
+from dfasv.running.layout import Experiment
+from dfasv.running.output import Result
+from dfasv.running.stage import Stage
+
+
+def cut(experiment: Experiment, models: Sequence[tuple[str, str]], frames: int, front_end: MfccOptions, top: int) -> Result:
+    folder, spoken = experiment.features("enroll"), store.data_dir(experiment, "enroll").utterances
+    cepstra = store.archive(folder / "cepstra.scp")
+    vad = store.archive(folder / "vad.scp")
+    arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    short = 0
+    for model, name in models:
+        keys = [key for key in spoken[model] if key in cepstra and len(cepstra[key])]
+        features = first_speech(((cepstra[k], vad[k] > 0 if k in vad else None) for k in keys), frames, front_end)
+        arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = aligned(experiment, name, features, top)
+        short += len(features) < frames
+    return Result(arrays, short)
+
+
+def main() -> None:
+    stage = Stage(4, Parser(__doc__))
+    experiment, front_end = stage.experiment, stage.front_end()
+    top = stage.inspector.require(experiment.frames("enroll")).settings(SelectOptions).top
+    for system in (system for system in stage.systems if system.seconds):
+        inputs = [*experiment.speech("enroll"), experiment.channel]
+        if output := stage.begin(experiment.frames(system.enrollment_set), inputs):
+            models, frames = list(store.ubm_of(experiment, "enroll").items()), front_end.frames(system.seconds)
+            jobs = [(experiment, batch, frames, front_end, top) for batch in batches(models, 10)]
+            output.notes["short"] = sum(output.run(cut, jobs, store.kinds(experiment, "feats", "gselect")))
+            output.finish()
+
+
+if __name__ == "__main__":
+    run(main)

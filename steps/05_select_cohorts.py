@@ -1,0 +1,39 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 5: each target's cohort, the B background speakers that are closest by Eq. 30."""
+
+from dfasv.formats.tables import write_rows
+from dfasv.maths.cohort import CohortOptions
+from dfasv.running import store
+from dfasv.running.cohorts import choose_cohort
+from dfasv.running.commands import Parser, run, say
+from dfasv.running.layout import Experiment, System
+from dfasv.running.output import Result
+from dfasv.running.stage import Stage
+
+
+def select(experiment: Experiment, system: System, model: str, name: str, options: CohortOptions) -> Result:
+    speech = store.speech(experiment, system.enrollment_set, name, model)
+    means, _ = store.model_pair(experiment, system, model)
+    cohort = choose_cohort(experiment, name, speech, means, options)
+    return Result({}, [(model, speaker, f"{distance:.6f}") for speaker, distance in cohort])
+
+
+def main() -> None:
+    stage = Stage(5, Parser(__doc__), CohortOptions)
+    experiment, options = stage.experiment, stage.settings(CohortOptions)
+    for system in (system.unadapted for system in stage.systems if system.adapter):
+        speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
+        inputs = [*speech, experiment.background, experiment.models(system)]
+        if output := stage.begin(experiment.cohorts(system), inputs, [options]):
+            # One UBM after the other, so that a worker holds one set of background speakers.
+            models = sorted(store.ubm_of(experiment, "enroll").items(), key=lambda pair: pair[::-1])
+            cohorts = output.run(select, [(experiment, system, *model, options) for model in models])
+            write_rows(output.file("cohorts"), (row for cohort in sorted(cohorts, key=lambda c: c[0][0]) for row in cohort))
+            if (smallest := min(map(len, cohorts))) < options.cohort_size:
+                output.notes["remark"] = f"B is capped from {options.cohort_size} to as few as {smallest}: there are no more background speakers"
+                say(f"  {output.notes['remark']}")
+            output.finish()
+
+
+if __name__ == "__main__":
+    run(main)

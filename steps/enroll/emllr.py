@@ -1,0 +1,20 @@
+"""Eigenspace-based MLLR: the speaker's transform is a sum of the background's eigenmatrices."""
+
+from typing import Any
+
+import numpy as np
+
+from dfasv.maths import subspaces
+from dfasv.maths.eigenspace import Eigenspace
+from dfasv.maths.gmm import Gmm
+from dfasv.maths.scoring import Statistics
+from dfasv.maths.subspaces import EmllrOptions
+
+
+def prepare(background: list[Statistics], ubm: Gmm, options: EmllrOptions) -> dict[str, Any]:
+    transforms = subspaces.transforms(background, ubm, options)
+    return subspaces.emllr_space(transforms, ubm, options.dimensions)._asdict()
+
+
+def enroll(statistics: Statistics, ubm: Gmm, prepared: Any, options: EmllrOptions) -> np.ndarray:
+    return subspaces.in_subspace(statistics, ubm, Eigenspace(**prepared), options)
