@@ -12,9 +12,17 @@ from dfasv.running.preparing import corpus_parser, existing, prepare
 
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument("--genders", type=existing, help="speaker and gender (default: genders.csv)")
+    parser.add_argument(
+        "--genders", type=existing, help="speaker and gender (default: genders.csv)"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the split (default: 0)")
-    prepare("folders", parser, lambda given, _, problems: folders.read(given.corpus_dir, given.genders, given.seed, bool(given.background), problems))
+    prepare(
+        "folders",
+        parser,
+        lambda given, _, problems: folders.read(
+            given.corpus_dir, given.genders, given.seed, bool(given.background), problems
+        ),
+    )
 
 
 if __name__ == "__main__":

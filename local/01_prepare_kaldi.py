@@ -12,8 +12,14 @@ from dfasv.running.preparing import corpus_parser, prepare
 
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument("--use", choices=("audio", "feats"), help="where there are both (default: audio)")
-    prepare("kaldi", parser, lambda given, _, problems: kaldi.read(given.corpus_dir, given.use == "feats", problems))
+    parser.add_argument(
+        "--use", choices=("audio", "feats"), help="where there are both (default: audio)"
+    )
+    prepare(
+        "kaldi",
+        parser,
+        lambda given, _, problems: kaldi.read(given.corpus_dir, given.use == "feats", problems),
+    )
 
 
 if __name__ == "__main__":

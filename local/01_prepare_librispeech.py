@@ -13,7 +13,13 @@ from dfasv.running.preparing import corpus_parser, prepare
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--targets", default="dev-clean", help="subsets (default: dev-clean)")
-    prepare("librispeech", parser, lambda given, _, problems: librispeech.read(given.corpus_dir, given.targets.split(","), problems))
+    prepare(
+        "librispeech",
+        parser,
+        lambda given, _, problems: librispeech.read(
+            given.corpus_dir, given.targets.split(","), problems
+        ),
+    )
 
 
 if __name__ == "__main__":

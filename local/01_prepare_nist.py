@@ -12,7 +12,13 @@ from dfasv.running.preparing import corpus_parser, existing, prepare
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--lists", type=existing, help="(default: nist.conf in the corpus)")
-    prepare("nist", parser, lambda given, _, problems: nist.read(given.lists or given.corpus_dir / "nist.conf", problems))
+    prepare(
+        "nist",
+        parser,
+        lambda given, _, problems: nist.read(
+            given.lists or given.corpus_dir / "nist.conf", problems
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -11,8 +11,14 @@ from dfasv.running.preparing import corpus_parser, existing, prepare
 
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument("--trial-list", type=existing, help="(default: veri_test2.txt in the corpus)")
-    prepare("voxceleb", parser, lambda given, _, problems: voxceleb.read(given.corpus_dir, given.trial_list, problems))
+    parser.add_argument(
+        "--trial-list", type=existing, help="(default: veri_test2.txt in the corpus)"
+    )
+    prepare(
+        "voxceleb",
+        parser,
+        lambda given, _, problems: voxceleb.read(given.corpus_dir, given.trial_list, problems),
+    )
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ def extract(shard: Shard, options: MfccOptions, keep_cepstra: bool) -> Result:
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as having no speech")
+    parser.add_argument(
+        "--skip-bad-audio", action="store_true", help="treat it as having no speech"
+    )
     stage = Stage(2, parser, MfccOptions)
     experiment, options, problems = stage.experiment, stage.settings(MfccOptions), Problems()
     for part in SETS:

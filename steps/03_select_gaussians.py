@@ -48,13 +48,20 @@ def main() -> None:
     stage = Stage(3, Parser(__doc__), SelectOptions)
     experiment, options = stage.experiment, stage.settings(SelectOptions)
     for part in SETS:
-        inputs = [experiment.data / part, experiment.features(part), experiment.ubm, experiment.channel]
+        inputs = [
+            experiment.data / part,
+            experiment.features(part),
+            experiment.ubm,
+            experiment.channel,
+        ]
         if output := stage.begin(experiment.frames(part), inputs, [options]):
             frames = read_pairs(experiment.features(part) / "utt2num_frames")
             jobs = [
                 (experiment, part, name, batch, options.top)
                 for name, utterances in utterances_by_ubm(experiment, part).items()
-                for batch in by_weight({u: int(frames[u]) for u in utterances if int(frames[u])}, JOB_FRAMES)
+                for batch in by_weight(
+                    {u: int(frames[u]) for u in utterances if int(frames[u])}, JOB_FRAMES
+                )
             ]
             output.run(select, jobs, store.kinds(experiment, "gselect", "feats"))
             output.finish()

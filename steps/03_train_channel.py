@@ -20,21 +20,34 @@ from dfasv.running.stage import Stage
 MOST_NUMBERS = 150_000_000  # in the pieces' statistics, which bounds the job's memory
 
 
-def train(experiment: Experiment, name: str, length: int, top: int, options: ChannelOptions) -> Result:
+def train(
+    experiment: Experiment, name: str, length: int, top: int, options: ChannelOptions
+) -> Result:
     ubm, folder = store.ubm(experiment, name), experiment.features("background")
     features, frames = store.archive(folder / "feats.scp"), read_pairs(folder / "utt2num_frames")
-    spoken, ubm_of = store.data_dir(experiment, "background").utterances, store.ubm_of(experiment, "background")
-    available = {s: sum(int(frames[u]) for u in spoken[s]) // length for s in spoken if ubm_of[s] == name}
+    spoken, ubm_of = (
+        store.data_dir(experiment, "background").utterances,
+        store.ubm_of(experiment, "background"),
+    )
+    available = {
+        s: sum(int(frames[u]) for u in spoken[s]) // length for s in spoken if ubm_of[s] == name
+    }
     budget = min(options.num_pieces, MOST_NUMBERS // ubm.means.size)
     speakers = [speaker for speaker, pieces in available.items() if pieces > 1]
     speakers = speakers[:: max(1, -(-3 * len(speakers) // budget))]
     if not speakers:
-        raise UserError(f"channel.conf: no background speaker of UBM '{name}' has two pieces; lower --piece-seconds")
+        raise UserError(
+            f"channel.conf: no background speaker of UBM '{name}' has two pieces; lower --piece-seconds"
+        )
     # The largest equal share that fits: those with much speech fill what the others leave.
-    each = max(n for n in range(2, 200) if n == 2 or sum(min(n, available[s]) for s in speakers) <= budget)
+    each = max(
+        n for n in range(2, 200) if n == 2 or sum(min(n, available[s]) for s in speakers) <= budget
+    )
 
     total = sum(min(each, available[speaker]) for speaker in speakers)
-    counts, offsets = (np.empty((total, size), np.float32) for size in (len(ubm.means), ubm.means.size))
+    counts, offsets = (
+        np.empty((total, size), np.float32) for size in (len(ubm.means), ubm.means.size)
+    )
     start = 0
     for speaker in speakers:
         speech = np.concatenate([features[u] for u in spoken[speaker] if int(frames[u])])

@@ -17,7 +17,9 @@ def main() -> None:
     stage = Stage(3, Parser(__doc__), UbmOptions)
     experiment, options = stage.experiment, stage.settings(UbmOptions)
     data, features = DataDir(experiment.data / "background"), experiment.features("background")
-    dimensions = {p: stage.inspector.require(experiment.features(p)).notes["dimension"] for p in SETS}
+    dimensions = {
+        p: stage.inspector.require(experiment.features(p)).notes["dimension"] for p in SETS
+    }
     if len(set(dimensions.values())) > 1:
         raise UserError(f"the sets' features differ in dimension ({dimensions}); make them alike")
 

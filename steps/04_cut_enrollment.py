@@ -21,7 +21,13 @@ from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
 
-def cut(experiment: Experiment, models: Sequence[tuple[str, str]], frames: int, front_end: MfccOptions, top: int) -> Result:
+def cut(
+    experiment: Experiment,
+    models: Sequence[tuple[str, str]],
+    frames: int,
+    front_end: MfccOptions,
+    top: int,
+) -> Result:
     folder, spoken = experiment.features("enroll"), store.data_dir(experiment, "enroll").utterances
     cepstra = store.archive(folder / "cepstra.scp")
     vad = store.archive(folder / "vad.scp")
@@ -29,8 +35,12 @@ def cut(experiment: Experiment, models: Sequence[tuple[str, str]], frames: int, 
     short = 0
     for model, name in models:
         keys = [key for key in spoken[model] if key in cepstra and len(cepstra[key])]
-        features = first_speech(((cepstra[k], vad[k] > 0 if k in vad else None) for k in keys), frames, front_end)
-        arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = aligned(experiment, name, features, top)
+        features = first_speech(
+            ((cepstra[k], vad[k] > 0 if k in vad else None) for k in keys), frames, front_end
+        )
+        arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = aligned(
+            experiment, name, features, top
+        )
         short += len(features) < frames
     return Result(arrays, short)
 
@@ -42,9 +52,14 @@ def main() -> None:
     for system in (system for system in stage.systems if system.seconds):
         inputs = [*experiment.speech("enroll"), experiment.channel]
         if output := stage.begin(experiment.frames(system.enrollment_set), inputs):
-            models, frames = list(store.ubm_of(experiment, "enroll").items()), front_end.frames(system.seconds)
+            models, frames = (
+                list(store.ubm_of(experiment, "enroll").items()),
+                front_end.frames(system.seconds),
+            )
             jobs = [(experiment, batch, frames, front_end, top) for batch in batches(models, 10)]
-            output.notes["short"] = sum(output.run(cut, jobs, store.kinds(experiment, "feats", "gselect")))
+            output.notes["short"] = sum(
+                output.run(cut, jobs, store.kinds(experiment, "feats", "gselect"))
+            )
             output.finish()
 
 

@@ -19,10 +19,15 @@ from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
 
-def enroll(experiment: Experiment, speakers: Sequence[tuple[str, str]], options: MapOptions) -> Result:
+def enroll(
+    experiment: Experiment, speakers: Sequence[tuple[str, str]], options: MapOptions
+) -> Result:
     arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for speaker, name in speakers:
-        ubm, speech = store.ubm(experiment, name), store.speech(experiment, "background", name, speaker)
+        ubm, speech = (
+            store.ubm(experiment, name),
+            store.speech(experiment, "background", name, speaker),
+        )
         if len(speech.rows):
             seen = statistics(speech, ubm)
             means = map_means(seen, ubm.means, options.relevance)

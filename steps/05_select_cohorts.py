@@ -11,7 +11,9 @@ from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
 
-def select(experiment: Experiment, system: System, model: str, name: str, options: CohortOptions) -> Result:
+def select(
+    experiment: Experiment, system: System, model: str, name: str, options: CohortOptions
+) -> Result:
     speech = store.speech(experiment, system.enrollment_set, name, model)
     means, _ = store.model_pair(experiment, system, model)
     cohort = choose_cohort(experiment, name, speech, means, options)
@@ -27,11 +29,17 @@ def main() -> None:
         if output := stage.begin(experiment.cohorts(system), inputs, [options]):
             # One UBM after the other, so that a worker holds one set of background speakers.
             models = sorted(store.ubm_of(experiment, "enroll").items(), key=lambda pair: pair[::-1])
-            cohorts = output.run(select, [(experiment, system, *model, options) for model in models])
-            write_rows(output.file("cohorts"), (row for cohort in sorted(cohorts, key=lambda c: c[0][0]) for row in cohort))
+            cohorts = output.run(
+                select, [(experiment, system, *model, options) for model in models]
+            )
+            write_rows(
+                output.file("cohorts"),
+                (row for cohort in sorted(cohorts, key=lambda c: c[0][0]) for row in cohort),
+            )
             if (smallest := min(map(len, cohorts))) < options.cohort_size:
-                output.notes["remark"] = f"B is capped from {options.cohort_size} to as few as {smallest}: there are no more background speakers"
-                say(f"  {output.notes['remark']}")
+                remark = f"B is capped from {options.cohort_size} to {smallest} by the background's size."
+                output.notes["remarks"] = [remark]
+                say(f"  {remark}")
             output.finish()
 
 

@@ -54,12 +54,24 @@ def main() -> None:
             cohorts = defaultdict(list)
             for _, line in read_lines(experiment.cohorts(system) / "cohorts"):
                 cohorts[line.split()[0]].append(line.split()[1])
-            adapter = Adapter(experiment, plugin, dfa, own, stage.front_end().frames(dfa.segment_seconds), system.negatives)
-            jobs = [(adapter, system, m, name, cohorts[m]) for m, name in store.ubm_of(experiment, "enroll").items()]
+            adapter = Adapter(
+                experiment,
+                plugin,
+                dfa,
+                own,
+                stage.front_end().frames(dfa.segment_seconds),
+                system.negatives,
+            )
+            jobs = [
+                (adapter, system, m, name, cohorts[m])
+                for m, name in store.ubm_of(experiment, "enroll").items()
+            ]
             seconds, histories = zip(*output.run(adapt, jobs, ["target", "anti"]), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
             most = dfa.segments_per_speaker * max(map(len, cohorts.values()))
-            output.notes.update(seconds=float(np.median(seconds)), negatives=min(most, system.negatives or most))
+            output.notes.update(
+                seconds=float(np.median(seconds)), negatives=min(most, system.negatives or most)
+            )
             output.finish()
 
 

@@ -22,13 +22,19 @@ from dfasv.running.scorefiles import load_scores, save_scores
 from dfasv.running.stage import Stage
 
 
-def of_model(experiment: Experiment, system: System, model: str, name: str, options: NormOptions, length: int) -> Result:
+def of_model(
+    experiment: Experiment, system: System, model: str, name: str, options: NormOptions, length: int
+) -> Result:
     pair = store.model_pair(experiment, system, model)
     return Result({"moments": {model: model_moments(experiment, name, pair, options, length)}})
 
 
-def of_tests(experiment: Experiment, name: str, tests: Sequence[str], options: NormOptions) -> Result:
-    moments = test_moments(experiment, name, store.utterances(experiment, "test", name, tests), options)
+def of_tests(
+    experiment: Experiment, name: str, tests: Sequence[str], options: NormOptions
+) -> Result:
+    moments = test_moments(
+        experiment, name, store.utterances(experiment, "test", name, tests), options
+    )
     return Result({f"moments_{name}": dict(zip(tests, moments, strict=True))})
 
 
@@ -46,25 +52,54 @@ def main() -> None:
         z, t, raw = experiment.model_norm(system), experiment.test_norm, system.unnormalized.name
         needed = [z] * (system.norm != "t") + [t] * (system.norm != "z")
         ubm_of = store.ubm_of(experiment, "enroll")
-        inputs = [*experiment.speech("background"), experiment.background, experiment.models(system)]
+        inputs = [
+            *experiment.speech("background"),
+            experiment.background,
+            experiment.models(system),
+        ]
         if z in needed and (output := stage.begin(z, inputs, [options])):
-            output.run(of_model, [(experiment, system, *m, options, length) for m in ubm_of.items()], ["moments"])
+            output.run(
+                of_model,
+                [(experiment, system, *m, options, length) for m in ubm_of.items()],
+                ["moments"],
+            )
             output.finish()
-        if t in needed and (output := stage.begin(t, [*experiment.speech("test"), experiment.background], [options])):
-            aligned = {n: list(store.archive(experiment.frames("test") / f"gselect_{n}.scp")) for n in store.ubm_names(experiment)}
-            jobs = [(experiment, name, tests, options) for name in aligned for tests in batches(aligned[name], 50)]
+        if t in needed and (
+            output := stage.begin(t, [*experiment.speech("test"), experiment.background], [options])
+        ):
+            aligned = {
+                n: list(store.archive(experiment.frames("test") / f"gselect_{n}.scp"))
+                for n in store.ubm_names(experiment)
+            }
+            jobs = [
+                (experiment, name, tests, options)
+                for name in aligned
+                for tests in batches(aligned[name], 50)
+            ]
             output.run(of_tests, jobs, store.kinds(experiment, "moments"))
             output.finish()
 
-        if output := stage.begin(experiment.scores(system.name), [experiment.trials, experiment.scores(raw), *needed], **vars(system)):
+        if output := stage.begin(
+            experiment.scores(system.name),
+            [experiment.trials, experiment.scores(raw), *needed],
+            **vars(system),
+        ):
             trials, names = read_trials(experiment.trials), store.ubm_names(experiment)
             sides = []
             if z in needed:
                 sides.append(table(z / "moments.scp", trials.models)[trials.model])
             if t in needed:
-                ubm = np.array([names.index(ubm_of[model]) for model in trials.models])[trials.model]
-                sides.append(np.array([table(t / f"moments_{n}.scp", trials.tests) for n in names])[ubm, trials.test])
-            save_scores(output, trials, normalize(load_scores(experiment, raw), sides, system.norm == "as"))
+                ubm = np.array([names.index(ubm_of[model]) for model in trials.models])[
+                    trials.model
+                ]
+                sides.append(
+                    np.array([table(t / f"moments_{n}.scp", trials.tests) for n in names])[
+                        ubm, trials.test
+                    ]
+                )
+            save_scores(
+                output, trials, normalize(load_scores(experiment, raw), sides, system.norm == "as")
+            )
             output.finish()
 
 

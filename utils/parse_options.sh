@@ -13,3 +13,11 @@ fi
 eval "$DFASV_OPTIONS"
 
 runs() { ((stage <= $1 && $1 <= stop_stage)); }
+
+# For whole-study scripts: `stages FIRST LAST OPTION...` is run.sh on those of these stages that
+# the user asked for. The script's own options come last, and so win.
+given=("$@")
+stages() {
+  local first=$((stage > $1 ? stage : $1)) last=$((stop_stage < $2 ? stop_stage : $2))
+  ((first > last)) || ./run.sh "${given[@]}" "${@:3}" --stage "$first" --stop-stage "$last"
+}

@@ -5,4 +5,8 @@ from dfasv.maths.eigenspace import Eigenspace
 
 
 def adapt(problem: Problem, eigenvoices: Eigenspace) -> Adapted:
-    return feedback(problem, target=Eigenvoices(problem.target, eigenvoices), anti=Eigenvoices(problem.anti, eigenvoices))
+    return feedback(
+        problem,
+        target=Eigenvoices(problem.target, eigenvoices),
+        anti=Eigenvoices(problem.anti, eigenvoices),
+    )

@@ -20,7 +20,9 @@ from dfasv.formats.files import replacing
 from dfasv.formats.tables import read_pairs
 from dfasv.maths.gmm import Gmm
 
-HEADER = re.compile(rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S)
+HEADER = re.compile(
+    rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S
+)
 GMM_PARTS = (b"\0B<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
 GMM_END = b"</DiagGMM> "
 
@@ -51,7 +53,9 @@ def read_record(location: str, folder: Path = Path()) -> np.ndarray:
             return _read_array(stream, b"\0B")
     except (OSError, ValueError, OverflowError) as error:
         reason = getattr(error, "strerror", error)
-        raise UserError(f"{folder / name}: byte {offset}: {reason}; make this archive again") from None
+        raise UserError(
+            f"{folder / name}: byte {offset}: {reason}; make this archive again"
+        ) from None
 
 
 def split_location(location: str) -> tuple[str, int]:
@@ -105,15 +109,23 @@ def write_gmm(path: Path, gmm: Gmm) -> None:
 def read_gmm(path: Path) -> Gmm:
     try:
         with path.open("rb") as stream, np.errstate(all="ignore"):
-            _, weights, scaled, precisions = (_read_array(stream, t).astype(float) for t in GMM_PARTS)
+            _, weights, scaled, precisions = (
+                _read_array(stream, t).astype(float) for t in GMM_PARTS
+            )
             if stream.read(len(GMM_END)) != GMM_END:
                 raise ValueError("cut short")
-        if scaled.ndim != 2 or scaled.shape != precisions.shape or weights.shape != scaled.shape[:1]:
+        if (
+            scaled.ndim != 2
+            or scaled.shape != precisions.shape
+            or weights.shape != scaled.shape[:1]
+        ):
             raise ValueError("its parts differ in size")
         finite = all(np.isfinite(part).all() for part in (weights, scaled, precisions))
         if not (finite and precisions.min() > 0 and weights.min() > 0):
             raise ValueError("impossible weights or variances")
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
-        raise UserError(f"{path}: not a whole binary DiagGmm ({reason}); run stage 3 again") from None
+        raise UserError(
+            f"{path}: not a whole binary DiagGmm ({reason}); run stage 3 again"
+        ) from None
     return Gmm(weights, scaled / precisions, 1 / precisions)

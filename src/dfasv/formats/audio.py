@@ -105,7 +105,17 @@ def open_audio(source: Source) -> Iterator["Recording"]:
         if magic[4:8] == b"ftyp" or source.path.lower().endswith(".aac"):
             if not shutil.which("ffmpeg"):
                 raise BadAudio("m4a and aac are read through ffmpeg; install it")
-            convert = ["ffmpeg", "-v", "error", "-xerror", "-i", f"file:{source.path}", "-f", "wav", "-"]
+            convert = [
+                "ffmpeg",
+                "-v",
+                "error",
+                "-xerror",
+                "-i",
+                f"file:{source.path}",
+                "-f",
+                "wav",
+                "-",
+            ]
             stream, magic, named = _output_of(convert, "ffmpeg", stack), b"", ""
         elif is_sphere and "shorten" in containers.sphere_fields(stream).get("sample_coding", ""):
             stream, magic, named = io.BytesIO(containers.unshorten(stream)), b"", ""

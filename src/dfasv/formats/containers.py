@@ -48,7 +48,9 @@ def check_whole(stream: IO[bytes], magic: bytes, frames: int) -> None:
         stream.seek(max(0, size - LONGEST_OGG_PAGE))
         tail = stream.read()
         ends = (found.start() for found in re.finditer(rb"OggS\x00[\x04-\x07].{21}", tail, re.S))
-        whole = any(i + 27 + tail[i + 26] + sum(tail[i + 27 :][: tail[i + 26]]) <= len(tail) for i in ends)
+        whole = any(
+            i + 27 + tail[i + 26] + sum(tail[i + 27 :][: tail[i + 26]]) <= len(tail) for i in ends
+        )
     if not whole:
         raise BadAudio("it is cut short")
 
@@ -57,7 +59,9 @@ def states_its_length(stream: IO[bytes]) -> bool:
     """Whether an MP3 has the header that counts its frames. Without one the length is a guess."""
     stream.seek(0)
     tag = stream.read(10)
-    skip = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(tag[6:])) if tag[:3] == b"ID3" else 0
+    skip = (
+        10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(tag[6:])) if tag[:3] == b"ID3" else 0
+    )
     stream.seek(skip)
     return re.search(b"Xing|Info", stream.read(64)) is not None
 

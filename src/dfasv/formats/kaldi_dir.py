@@ -64,7 +64,9 @@ def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = F
 
     def require(name: str, key: str, row: Row) -> Row | None:
         if key not in tables[name]:
-            problems.append(f"{row.place}: {key} is not in {folder / name}; add it there, or drop this line")
+            problems.append(
+                f"{row.place}: {key} is not in {folder / name}; add it there, or drop this line"
+            )
         return tables[name].get(key)
 
     def archive(row: Row | None) -> str:
@@ -101,7 +103,6 @@ def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = F
 
 def command_files(command: str, folder: Path | str) -> list[str]:
     """The files that a command names, as far as its words tell."""
-
 
     try:
         words = shlex.split(command)

@@ -52,17 +52,23 @@ class Trials:
         """A message for each of these trials."""
         shown = rows[: MOST_PROBLEMS_SHOWN // 2]
         names = [f"{self.models[self.model[i]]} {self.tests[self.test[i]]}" for i in shown]
-        found = [f"{self.source}:{self.lines[i]}: {n} {fault}" for i, n in zip(shown, names, strict=True)]
+        found = [
+            f"{self.source}:{self.lines[i]}: {n} {fault}" for i, n in zip(shown, names, strict=True)
+        ]
         rest = len(rows) - len(shown)
         return found + [f"{self.source}: and {rest:,} more like that"] * (rest > 0)
 
 
-def collect(source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False) -> Trials:
+def collect(
+    source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False
+) -> Trials:
     """Check and number the trials, or the scores, of any list."""
     models: dict[str, int] = {}
     tests: dict[str, int] = {}
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
-    form = "'model test score', with a finite score" if scores else "'model test [target|nontarget]'"
+    form = (
+        "'model test score', with a finite score" if scores else "'model test [target|nontarget]'"
+    )
     for number, fields in entries:
         try:
             if scores:
@@ -81,14 +87,22 @@ def collect(source: object, entries: Iterable[Entry], problems: Problems, scores
         values.append(value)
         lines.append(number)
         if len(lines) > MOST_TRIALS:
-            raise UserError(f"{source}:{number}: the limit is {MOST_TRIALS:,} trials; split the list")
-    trials = Trials(str(source), list(models), list(tests), *map(np.asarray, (model, test, values, lines)))
+            raise UserError(
+                f"{source}:{number}: the limit is {MOST_TRIALS:,} trials; split the list"
+            )
+    trials = Trials(
+        str(source), list(models), list(tests), *map(np.asarray, (model, test, values, lines))
+    )
     pairs = trials.pairs
     if (np.diff(np.sort(pairs)) == 0).any():
         order = np.argsort(pairs, kind="stable")
-        problems += trials.describe(np.sort(order[1:][np.diff(pairs[order]) == 0]), "is repeated; keep one")
+        problems += trials.describe(
+            np.sort(order[1:][np.diff(pairs[order]) == 0]), "is repeated; keep one"
+        )
     if not np.isnan(trials.values).all():
-        problems += trials.describe(np.flatnonzero(np.isnan(trials.values)), "has no label; label all or none")
+        problems += trials.describe(
+            np.flatnonzero(np.isnan(trials.values)), "has no label; label all or none"
+        )
     if not len(trials):
         problems.append(f"{source}: no trials; write lines of {form}")
     return trials
@@ -121,7 +135,10 @@ def look_up(trials: Trials, table: Trials) -> np.ndarray:
 
     model = renumbered(trials.models, table.models)[trials.model]
     test = renumbered(trials.tests, table.tests)[trials.test]
-    wanted, held = np.where((model < 0) | (test < 0), -1, model * len(table.tests) + test), table.pairs
+    wanted, held = (
+        np.where((model < 0) | (test < 0), -1, model * len(table.tests) + test),
+        table.pairs,
+    )
     del model, test
     if np.array_equal(wanted, held):
         return table.values

@@ -32,7 +32,10 @@ def validate(corpus: Corpus, problems: Problems) -> None:
     if background.genders and enroll.genders:
         for part, places in ((background, speakers), (enroll, models)):
             lacking = places.keys() - part.genders.keys()
-            problems += [f"{places[s]}: {s} has no gender; give all speakers one, or none" for s in sorted(lacking)]
+            problems += [
+                f"{places[s]}: {s} has no gender; give all speakers one, or none"
+                for s in sorted(lacking)
+            ]
         trained = {background.genders.get(speaker) for speaker in speakers} | {""}
         problems += [
             f"{place}: {model} is '{enroll.genders[model]}', but no background speaker is; add "
@@ -91,10 +94,15 @@ def _overlap(*pair: Utterance) -> bool:
     """Whether two utterances of one recording share a stretch of one channel."""
     starts, ends, channels = [], [], set()
     for utterance in pair:
-        segment, (offset, last) = utterance.segment or Segment(""), utterance.audio.span or (0, np.inf)
+        segment, (offset, last) = (
+            utterance.segment or Segment(""),
+            utterance.audio.span or (0, np.inf),
+        )
         starts.append(offset + segment.start)
         ends.append(last if segment.end == -1 else offset + segment.end)
-        channels.add(segment.channel if utterance.audio.channel is None else utterance.audio.channel)
+        channels.add(
+            segment.channel if utterance.audio.channel is None else utterance.audio.channel
+        )
     return max(starts) < min(ends) and len(channels - {None}) < 2
 
 

@@ -40,7 +40,9 @@ def fit(scores: np.ndarray, is_target: np.ndarray, prior: float) -> np.ndarray:
         w, value = w + step, reached
         if np.abs(step).max() < 1e-5:
             break
-    return np.append(w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale) - np.log(prior / (1 - prior)))
+    return np.append(
+        w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale) - np.log(prior / (1 - prior))
+    )
 
 
 def apply(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -66,11 +68,15 @@ def cross_validate(
             return None
         held_out = (low == a) & (high == b)
         rows = np.flatnonzero(seen)
-        ratios[held_out] = apply(fit(*_thinned(scores, is_target, rows), options.prior), scores[held_out])
+        ratios[held_out] = apply(
+            fit(*_thinned(scores, is_target, rows), options.prior), scores[held_out]
+        )
     return ratios
 
 
-def _thinned(scores: np.ndarray, is_target: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(
+    scores: np.ndarray, is_target: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A few weights need no more than 100,000 trials of each class."""
     classes = (rows[is_target[rows]], rows[~is_target[rows]])
     kept = np.concatenate([part[:: -(-len(part) // 100_000)] for part in classes])

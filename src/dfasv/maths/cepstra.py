@@ -22,6 +22,7 @@ class MfccOptions(Options):
     low_freq: float = setting(100.0, "lower edge of the band, Hz", least=0)
     high_freq: float = setting(3800.0, "upper edge, Hz; 0 or less counts from the Nyquist limit")
     num_mel_bins: int = setting(23, "triangular filters", least=3, most=256)
+    filter_scale: str = setting("mel", "how the filters are spaced", choices=("mel", "linear"))
     num_ceps: int = setting(15, "coefficients, the energy included", least=2, most=128)
     use_energy: bool = setting(True, "log energy and c1, c2, ...; else the cepstra from c1 alone")
     delta_order: int = setting(1, "time derivatives appended", least=0, most=2)
@@ -65,8 +66,14 @@ class MfccOptions(Options):
         return max(1, round(seconds * 1000 / self.frame_shift))
 
 
-def mel_filters(options: MfccOptions) -> np.ndarray:
+def filter_bank(options: MfccOptions) -> np.ndarray:
     """(FFT bins, mel bins). Importing librosa takes a second, so callers keep the result."""
+    if options.filter_scale == "linear":
+        hertz = np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)
+        edges, step = np.linspace(
+            options.low_freq, options.top_frequency, options.num_mel_bins + 2, retstep=True
+        )
+        return np.maximum(0, 1 - abs(hertz[:, None] - edges[1:-1]) / step).astype(np.float32)
     import librosa.filters
 
     return librosa.filters.mel(
@@ -112,8 +119,13 @@ class Analyser:
         from scipy.fft import rfft
 
         options = self.options
-        frames, energy = np.zeros((count, options.fft_size), np.float32), np.empty(count, np.float32)
-        _frame(samples, options.shift, options.preemphasis_coefficient, self.hamming, frames, energy)
+        frames, energy = (
+            np.zeros((count, options.fft_size), np.float32),
+            np.empty(count, np.float32),
+        )
+        _frame(
+            samples, options.shift, options.preemphasis_coefficient, self.hamming, frames, energy
+        )
         bands = _power(rfft(frames).view(np.float32)) @ self.filters
         cepstra = np.log(bands + TINY) @ self.dct
         cepstra[:, 0] = np.log(energy + TINY)

@@ -75,7 +75,10 @@ class Channel:
         second = counts.T @ np.concatenate(moments)
         cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
         ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
-        rows = [np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T for g in range(count)]
+        rows = [
+            np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T
+            for g in range(count)
+        ]
         return Channel(np.ascontiguousarray(rows))
 
     def compensate(self, recording: Frames, ubm: Gmm) -> np.ndarray:

@@ -96,7 +96,9 @@ def _deltas(tracks: np.ndarray) -> np.ndarray:
         for t in range(count):
             x[t + 2] = tracks[d, t]
         for t in range(count):
-            slopes[d, t] = (x[t + 3] - x[t + 1] + np.float32(2) * (x[t + 4] - x[t])) / np.float32(10)
+            slopes[d, t] = (x[t + 3] - x[t + 1] + np.float32(2) * (x[t + 4] - x[t])) / np.float32(
+                10
+            )
     return slopes
 
 

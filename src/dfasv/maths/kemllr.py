@@ -77,7 +77,9 @@ def slopes_at(space: KernelSpace, w: np.ndarray, beta: float) -> np.ndarray:
     return slopes
 
 
-def fit(statistics: Statistics, ubm: Gmm, space: KernelSpace, beta: float, prior: float) -> np.ndarray:
+def fit(
+    statistics: Statistics, ubm: Gmm, space: KernelSpace, beta: float, prior: float
+) -> np.ndarray:
     """Gauss-Newton from w = 0. Returns the means."""
     precision, w = prior / space.variances, np.zeros(len(space.variances))
 

@@ -61,14 +61,12 @@ class Detection:
 
     def rates_at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The error rates if scores above each threshold are accepted."""
-        targets, others = np.sort(self.scores[self.is_target]), np.sort(self.scores[~self.is_target])
+        targets, others = (
+            np.sort(self.scores[self.is_target]),
+            np.sort(self.scores[~self.is_target]),
+        )
         misses = np.searchsorted(targets, thresholds, "right") / len(targets)
         return misses, 1 - np.searchsorted(others, thresholds, "right") / len(others)
-
-    def cllr(self) -> float:
-        """In bits, of the scores taken as natural log-likelihood ratios."""
-        targets = np.logaddexp(0, -self.scores[self.is_target]).mean()
-        return float(targets + np.logaddexp(0, self.scores[~self.is_target]).mean()) / np.log(4)
 
     def min_cllr(self) -> float:
         """The Cllr after the best monotonic calibration, found by pooling adjacent violators."""

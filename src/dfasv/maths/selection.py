@@ -38,7 +38,9 @@ def _screen(ubm: Gmm) -> tuple[np.ndarray, ...]:
     # Standardized features have similar ranges, so they share the 16 bits well.
     centre = ubm.weights @ ubm.means
     scale = np.sqrt(ubm.weights @ (ubm.variances + (ubm.means - centre) ** 2))
-    standard = Gmm(ubm.weights / scale.prod(), (ubm.means - centre) / scale, ubm.variances / scale**2)
+    standard = Gmm(
+        ubm.weights / scale.prod(), (ubm.means - centre) / scale, ubm.variances / scale**2
+    )
     exact = standard.coefficients
     count, width = exact.shape
     padded = -(-count // GROUPS) * GROUPS

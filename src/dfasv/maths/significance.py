@@ -49,7 +49,9 @@ def bootstrap(
     pairs, pair = np.unique(speakers[0].astype(np.int64) * count + speakers[1], return_inverse=True)
     first, second = np.divmod(pairs, count)
     by_class = [
-        csr_array((np.ones(rows.sum()), (detection.bins[rows], pair[rows])), (detection.size, len(pairs)))
+        csr_array(
+            (np.ones(rows.sum()), (detection.bins[rows], pair[rows])), (detection.size, len(pairs))
+        )
         for rows in (is_target, ~is_target)
     ]
     present = np.unique(speakers)

@@ -21,9 +21,13 @@ class SubspaceOptions(Options):
     dimensions: int = setting(70, "M; capped at what the background speakers span", least=1)
     prior: float = setting(1.0, "the weight of the prior on w; 0 as published", least=0)
     min_seconds: float = setting(0.0, "leave out background speakers with less speech", least=0)
-    ubm_weight: float = setting(0.0, "mix in this share of the UBM; 0 as published", least=0, most=1)
+    ubm_weight: float = setting(
+        0.0, "mix in this share of the UBM; 0 as published", least=0, most=1
+    )
     map_relevance: float = setting(
-        0.0, "go on by MAP from the estimate, with this relevance; 0 for no MAP, as published", least=0
+        0.0,
+        "go on by MAP from the estimate, with this relevance; 0 for no MAP, as published",
+        least=0,
     )
 
 
@@ -67,7 +71,9 @@ def emllr_space(speakers: np.ndarray, ubm: Gmm, dimensions: int) -> Eigenspace:
     return Eigenspace(xi @ average.T, xi @ (space.directions * scale).mT, space.variances)
 
 
-def reference_space(statistics: Statistics, ubm: Gmm, speakers: np.ndarray, count: int) -> Eigenspace:
+def reference_space(
+    statistics: Statistics, ubm: Gmm, speakers: np.ndarray, count: int
+) -> Eigenspace:
     """RSW: the `count` most likely speakers' means as directions, about their equal weighting.
 
     The means are nearly collinear, so the same span is given as their average and their offsets.
@@ -76,21 +82,31 @@ def reference_space(statistics: Statistics, ubm: Gmm, speakers: np.ndarray, coun
     means, precision = speakers.take(seen, axis=1), 1 / ubm.variances[seen]
     linear, square = statistics.sums[seen] * precision, statistics.counts[seen, None] * precision
     flat = means.reshape(len(means), -1)
-    likelihood = flat @ linear.ravel().astype(flat.dtype) - flat**2 @ square.ravel().astype(flat.dtype) / 2
+    likelihood = (
+        flat @ linear.ravel().astype(flat.dtype) - flat**2 @ square.ravel().astype(flat.dtype) / 2
+    )
     chosen = speakers[np.argsort(-likelihood, kind="stable")[:count]]
     average = chosen.mean(axis=0)
     chosen -= average
     # Among the reference speakers themselves, a weight is 1 for one of M and 0 for the others.
-    return Eigenspace(average, np.concatenate([chosen, average[None]]), np.full(len(chosen) + 1, 1 / len(chosen)))
+    return Eigenspace(
+        average, np.concatenate([chosen, average[None]]), np.full(len(chosen) + 1, 1 / len(chosen))
+    )
 
 
-def in_subspace(statistics: Statistics, ubm: Gmm, space: Eigenspace, options: SubspaceOptions) -> np.ndarray:
-    w = subspace_step(statistics, ubm, space.centre, space.directions, options.prior / space.variances)
+def in_subspace(
+    statistics: Statistics, ubm: Gmm, space: Eigenspace, options: SubspaceOptions
+) -> np.ndarray:
+    w = subspace_step(
+        statistics, ubm, space.centre, space.directions, options.prior / space.variances
+    )
     means = space.centre + np.tensordot(w.astype(space.directions.dtype), space.directions, 1)
     return smoothed(means, statistics, ubm, options)
 
 
-def smoothed(means: np.ndarray, statistics: Statistics, ubm: Gmm, options: SubspaceOptions) -> np.ndarray:
+def smoothed(
+    means: np.ndarray, statistics: Statistics, ubm: Gmm, options: SubspaceOptions
+) -> np.ndarray:
     """The optional last steps: mixing with the UBM, then MAP with the result as its prior mean."""
     means = means + options.ubm_weight * (ubm.means - means)
     return map_means(statistics, means, options.map_relevance) if options.map_relevance else means

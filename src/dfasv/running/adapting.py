@@ -25,16 +25,24 @@ class Adapter:
     segment_frames: int
     negatives: int  # the most; 0 for J × B
 
-    def __call__(self, name: str, speech: Frames, means: np.ndarray, cohort: list[str]) -> tuple[Adapted, float]:
+    def __call__(
+        self, name: str, speech: Frames, means: np.ndarray, cohort: list[str]
+    ) -> tuple[Adapted, float]:
         """The adapted pair, and the processor seconds that the adapter itself took."""
         ubm, each = store.ubm(self.experiment, name), self.dfa.segments_per_speaker
         closest = cohort[: -(-self.negatives // each) or None]
-        impostors = [store.speech(self.experiment, "background", name, speaker) for speaker in closest]
-        negatives = negative_samples(impostors, linear_form(ubm, means), self.segment_frames, each, self.dfa.hardest)
+        impostors = [
+            store.speech(self.experiment, "background", name, speaker) for speaker in closest
+        ]
+        negatives = negative_samples(
+            impostors, linear_form(ubm, means), self.segment_frames, each, self.dfa.hardest
+        )
         positives = speech.cut(self.segment_frames)
         samples, first = Frames.join([positives, *negatives]), len(positives.bounds)
         kept = np.arange(len(samples.bounds))[: first + self.negatives if self.negatives else None]
-        problem = Problem(ubm, means.astype(float), ubm.means.copy(), samples.take(kept), kept >= first, self.dfa)
+        problem = Problem(
+            ubm, means.astype(float), ubm.means.copy(), samples.take(kept), kept >= first, self.dfa
+        )
         eigenvoices = None
         if self.plugin.wants("eigenvoices"):
             scp = self.experiment.eigenvoices / f"space_{name}.scp"
@@ -42,10 +50,14 @@ class Adapter:
 
         started = time.thread_time()
         options = next(iter(self.own_options), None)
-        result = self.plugin.call("adapt", problem=problem, eigenvoices=eigenvoices, options=options)
+        result = self.plugin.call(
+            "adapt", problem=problem, eigenvoices=eigenvoices, options=options
+        )
         seconds = time.thread_time() - started
         if not isinstance(result, tuple) or len(result) not in (2, 3):
-            raise UserError(f"{self.plugin.path}: adapt() must return (target means, anti-model means)")
+            raise UserError(
+                f"{self.plugin.path}: adapt() must return (target means, anti-model means)"
+            )
         target, anti = (self.plugin.checked_means(part, ubm.means.shape) for part in result[:2])
         return Adapted(target, anti, *result[2:]), seconds
 

@@ -10,7 +10,9 @@ from dfasv.running.layout import Experiment
 _channel = store.while_unchanged(16)(lambda scp: Channel(**store.unpack(scp)))
 
 
-def aligned(experiment: Experiment, name: str, features: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+def aligned(
+    experiment: Experiment, name: str, features: np.ndarray, top: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The features to score, and a (T, 2C) matrix of Gaussian indices, then log-posteriors."""
     ubm, scp = store.ubm(experiment, name), experiment.channel / f"channel_{name}.scp"
     if not len(features):

@@ -16,7 +16,9 @@ def _sketches(_scp: Path, experiment: Experiment, name: str) -> tuple[np.ndarray
     ubm, means = store.ubm(experiment, name), store.background_means(experiment, name)
     sketches = np.empty((len(means), 2, ubm.means.size + len(ubm.means)), np.float32)
     for row, speaker in zip(sketches, means, strict=True):
-        row[:] = sketch(store.background_statistics(experiment, name, speaker), linear_form(ubm, means[speaker]))
+        row[:] = sketch(
+            store.background_statistics(experiment, name, speaker), linear_form(ubm, means[speaker])
+        )
     return sketches, np.einsum("sk,sk->s", sketches[:, 0], sketches[:, 1])
 
 
@@ -30,9 +32,14 @@ def choose_cohort(
         others = _sketches(experiment.background / f"means_{name}.scp", experiment, name)
         rough = rough_distances(sketch(statistics(speech, ubm), model), *others)
         speakers = [speakers[i] for i in np.argsort(rough, kind="stable")[:measured]]
-    target, fits = Voice(speech, model, score(speech, model)[0]), store.archive(experiment.background / "fit.scp")
+    target, fits = (
+        Voice(speech, model, score(speech, model)[0]),
+        store.archive(experiment.background / "fit.scp"),
+    )
     distances = {}
     for speaker in speakers:
         theirs = store.speech(experiment, "background", name, speaker)
-        distances[speaker] = distance(target, Voice(theirs, linear_form(ubm, background[speaker]), fits[speaker][0]))
+        distances[speaker] = distance(
+            target, Voice(theirs, linear_form(ubm, background[speaker]), fits[speaker][0])
+        )
     return sorted(distances.items(), key=lambda entry: entry[::-1])[: options.cohort_size]

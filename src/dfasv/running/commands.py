@@ -19,7 +19,9 @@ log_files: list[Path] = []  # the log of the running stage, once it has somethin
 class Parser(argparse.ArgumentParser):
     def __init__(self, description: str | None, prog: str | None = None) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(prog, description=description, allow_abbrev=False, formatter_class=formatter)
+        super().__init__(
+            prog, description=description, allow_abbrev=False, formatter_class=formatter
+        )
 
     def parse(self, words: Sequence[str] | None = None) -> argparse.Namespace:
         words, known = list(sys.argv[1:] if words is None else words), self._option_string_actions
@@ -40,7 +42,9 @@ def positive(kind: Callable[[str], Any]) -> Callable[[str], Any]:
         with suppress(ValueError):
             if 0 < kind(text) < 1e9:
                 return kind(text)
-        raise argparse.ArgumentTypeError(f"'{text}' is not a positive {'whole ' * (kind is int)}number")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a positive {'whole ' * (kind is int)}number"
+        )
 
     return convert
 

@@ -101,11 +101,14 @@ def conf_folders(experiment: Experiment) -> list[Path]:
 def resolve(kind: type[T], experiment: Experiment | None, flags: Mapping[str, Any]) -> T:
     """Defaults < what stage 1 suggests < what was changed in conf/ < --conf < flags."""
     name, defaults = f"{kind.conf}.conf", dataclasses.asdict(kind())
-    values = read_conf(experiment.data / "conf" / name, kind) if experiment else {}
+    suggested = read_conf(experiment.data / "conf" / name, kind) if experiment else {}
     listed = read_conf(recipe() / "conf" / name, kind)
-    values |= {key: value for key, value in listed.items() if value != defaults[key]}
+    values = suggested | {key: value for key, value in listed.items() if value != defaults[key]}
     for folder in conf_folders(experiment) if experiment else []:
-        values |= read_conf(folder / name, kind)
+        given = read_conf(folder / name, kind)
+        if folder.is_relative_to(recipe() / "conf" / "variants"):  # a small corpus caps its sizes
+            given |= {key: min(given[key], values[key]) for key in given.keys() & suggested}
+        values |= given
     options = kind(**values | dict(flags))
     if conflict := options.conflict():
         raise UserError(f"{name}: {conflict}")
@@ -156,7 +159,9 @@ def listing(kind: type[Options]) -> str:
     lines = []
     for field in dataclasses.fields(kind):
         choices = f" ({', '.join(field.metadata['choices'])})" if field.metadata["choices"] else ""
-        lines.append(f"{flag(field.name) + '=' + shown(field.default):32} # {field.metadata['meaning']}{choices}\n")
+        lines.append(
+            f"{flag(field.name) + '=' + shown(field.default):32} # {field.metadata['meaning']}{choices}\n"
+        )
     return "".join(lines)
 
 

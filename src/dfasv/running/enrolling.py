@@ -12,7 +12,12 @@ from dfasv.settings import Options
 
 
 def enrolled_means(
-    experiment: Experiment, system: System, method: Plugin, options: Sequence[Options], name: str, speech: Frames
+    experiment: Experiment,
+    system: System,
+    method: Plugin,
+    options: Sequence[Options],
+    name: str,
+    speech: Frames,
 ) -> np.ndarray:
     ubm, scp = store.ubm(experiment, name), experiment.subspace(system) / f"space_{name}.scp"
     means = method.call(

@@ -12,7 +12,7 @@ from dfasv.formats.archives import read_record, write_ark
 from dfasv.formats.audio import Source, open_audio
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
-from dfasv.maths.cepstra import Analyser, MfccOptions, mel_filters
+from dfasv.maths.cepstra import Analyser, MfccOptions, filter_bank
 
 OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi
 
@@ -20,23 +20,35 @@ OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kald
 @cache
 def _filters(options: MfccOptions) -> np.ndarray:
     """librosa's filter bank, kept in the user's cache because importing librosa takes a second."""
-    shape = options.sample_frequency, options.fft_size, options.num_mel_bins, options.low_freq, options.top_frequency
-    path = user_cache_path("dfasv") / "mel-{}-{}-{}-{}-{}.ark".format(*shape)
+    shape = (
+        options.sample_frequency,
+        options.fft_size,
+        options.num_mel_bins,
+        options.low_freq,
+        options.top_frequency,
+    )
+    path = user_cache_path("dfasv") / "{}-{}-{}-{}-{}-{}.ark".format(options.filter_scale, *shape)
     with suppress(UserError):
         return read_record(f"{path}:{len('mel ')}").copy()
-    filters = mel_filters(options)
+    filters = filter_bank(options)
     if not filters.any(axis=0).all():
-        raise UserError("mfcc.conf: some mel filters are empty; lower --num-mel-bins, or widen the band")
+        raise UserError(
+            "mfcc.conf: some mel filters are empty; lower --num-mel-bins, or widen the band"
+        )
     with suppress(OSError):
         write_ark(path, {"mel": filters})
     return filters
 
 
-def analyse(source: Source, segments: Sequence[Segment], options: MfccOptions) -> list[np.ndarray | BadAudio]:
+def analyse(
+    source: Source, segments: Sequence[Segment], options: MfccOptions
+) -> list[np.ndarray | BadAudio]:
     """The cepstra of each segment of one recording, which is decoded once, or what is wrong."""
     rate, channels = options.sample_frequency, list(dict.fromkeys(s.channel for s in segments))
     analysers = [Analyser(options, _filters(options)) for _ in segments]
-    spans = [(round(s.start * rate), round(s.end * rate) if s.end >= 0 else 2**62) for s in segments]
+    spans = [
+        (round(s.start * rate), round(s.end * rate) if s.end >= 0 else 2**62) for s in segments
+    ]
     position = 0
     try:
         with open_audio(source) as recording:

@@ -23,11 +23,18 @@ def usable_cores() -> int:
 
 
 @cache
-def one_blas_thread() -> None:
-    """More threads would change the order of sums, and with it the last bits of the results."""
-    from threadpoolctl import threadpool_limits
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
 
-    threadpool_limits(1)
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """More threads would change the order of sums, and with it the last bits of the results.
+
+    It holds from the call on, or as a context manager until its end.
+    """
+    return _thread_pools().limit(limits=1)
 
 
 def _call(number: int, function: Callable[..., T], arguments: Sequence[Any]) -> tuple[int, T]:
@@ -40,7 +47,9 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise UserError(f"--scheduler needs Dask: {sys.executable} -m pip install distributed") from None
+        raise UserError(
+            f"--scheduler needs Dask: {sys.executable} -m pip install distributed"
+        ) from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
         if not client.nthreads():
@@ -54,7 +63,9 @@ def _connect(address: str) -> Any:
     try:
         client.run(__import__, "dfasv")
     except ImportError:
-        raise UserError("the Dask workers cannot import dfasv; start them after `. ./path.sh`") from None
+        raise UserError(
+            "the Dask workers cannot import dfasv; start them after `. ./path.sh`"
+        ) from None
     return client
 
 
@@ -62,8 +73,10 @@ class Runner:
     def __init__(self, nj: int | None, scheduler: str | None) -> None:
         self.nj, self.scheduler = nj, scheduler
 
-    def unordered(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> Iterator[tuple[int, T]]:
-        """Each job's number and result, as it finishes."""
+    def unordered(
+        self, function: Callable[..., T], jobs: Sequence[Sequence[Any]], kernels: bool = True
+    ) -> Iterator[tuple[int, T]]:
+        """Each job's number and result, as it finishes. `kernels`: whether they will need numba."""
         if not jobs:
             return
         import joblib
@@ -79,9 +92,12 @@ class Runner:
                 how |= {"n_jobs": -1}
                 parallel = joblib.Parallel(**how)
         else:
-            load_numba()
+            if kernels:
+                load_numba()
             one_blas_thread()
-            parallel = joblib.Parallel(self.nj, ForkBackend(nesting_level=0), pre_dispatch="all", **how)
+            parallel = joblib.Parallel(
+                self.nj, ForkBackend(nesting_level=0), pre_dispatch="all", **how
+            )
         try:
             yield from parallel(calls)
         except Exception as error:
@@ -93,9 +109,11 @@ class Runner:
                 ) from None
             raise
 
-    def map(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
+    def map(
+        self, function: Callable[..., T], jobs: Sequence[Sequence[Any]], kernels: bool = True
+    ) -> list[T]:
         """The results in the jobs' order, so that sums do not depend on --nj."""
-        results = dict(self.unordered(function, jobs))
+        results = dict(self.unordered(function, jobs, kernels))
         return [results[i] for i in range(len(jobs))]
 
 

@@ -16,7 +16,13 @@ from dfasv.running import conf, plugins
 from dfasv.running.commands import Parser, run
 from dfasv.running.layout import Experiment, check_corpus, recipe
 from dfasv.running.locking import HELD
-from dfasv.running.stage import add_job_options, add_system_options, check_name, open_experiment, requested_systems
+from dfasv.running.stage import (
+    add_job_options,
+    add_system_options,
+    check_name,
+    open_experiment,
+    requested_systems,
+)
 
 CORPUS_OPTIONS = {
     "--corpus-dir": "the corpus folder",
@@ -35,21 +41,52 @@ def make_parser(script: Path) -> Parser:
     header = script.read_text("utf-8").partition("\nset -")[0].splitlines()[1:]
     parser = Parser("\n".join(line[2:] for line in header), script.name)
     add = parser.add_argument
-    add("--stage", type=int, default=1, choices=range(9), metavar="N", help="start here (default: 1)")
-    add("--stop-stage", type=int, default=8, choices=range(1, 9), metavar="N", help="end here (default: 8)")
-    add("--name", help="the experiment (default: the corpus folder's name, else the last run, else demo)")
+    add(
+        "--stage",
+        type=int,
+        default=1,
+        choices=range(9),
+        metavar="N",
+        help="start here (default: 1)",
+    )
+    add(
+        "--stop-stage",
+        type=int,
+        default=8,
+        choices=range(1, 9),
+        metavar="N",
+        help="end here (default: 8)",
+    )
+    add(
+        "--name",
+        help="the experiment (default: the corpus folder's name, else the last run, else demo)",
+    )
     add("--corpus", metavar="KIND", help=", ".join(corpus_kinds()))
     for flag, meaning in CORPUS_OPTIONS.items():
-        add(flag, dest=flag, metavar="X", action="append" if flag == "--background" else "store", help=meaning)
-    add("--skip-bad-audio", action="store_true", help="go on without recordings that cannot be read")
-    add("--calibrate-on", metavar="NAME", help="take calibration from this labelled experiment, or none")
+        add(
+            flag,
+            dest=flag,
+            metavar="X",
+            action="append" if flag == "--background" else "store",
+            help=meaning,
+        )
+    add(
+        "--skip-bad-audio", action="store_true", help="go on without recordings that cannot be read"
+    )
+    add(
+        "--calibrate-on",
+        metavar="NAME",
+        help="take calibration from this labelled experiment, or none",
+    )
     add_system_options(parser)
     add_job_options(parser)
     return parser
 
 
 def corpus_kinds() -> list[str]:
-    return sorted(path.stem.removeprefix("01_prepare_") for path in recipe().glob("local/01_prepare_*.py"))
+    return sorted(
+        path.stem.removeprefix("01_prepare_") for path in recipe().glob("local/01_prepare_*.py")
+    )
 
 
 def corpus_options(arguments: Any) -> dict[str, Any]:
@@ -72,7 +109,9 @@ def choose_corpus(arguments: Any, given: dict[str, Any], experiment: Experiment)
             f"({', '.join(corpus_kinds())}) and --corpus-dir"
         )
     if corpus.setdefault("kind", "demo") not in corpus_kinds():
-        raise UserError(f"unknown --corpus {corpus['kind']}; {suggest(corpus['kind'], corpus_kinds())}")
+        raise UserError(
+            f"unknown --corpus {corpus['kind']}; {suggest(corpus['kind'], corpus_kinds())}"
+        )
     if (corpus["kind"] == "demo") == ("--corpus-dir" in corpus):
         raise UserError("every --corpus but demo needs --corpus-dir, and demo takes none")
     folder = given.get("--corpus-dir")
@@ -90,7 +129,12 @@ def main() -> None:
     with chdir(os.environ["DFASV_CALLED_FROM"]):
         given, systems = corpus_options(arguments), requested_systems(arguments)
         folder = Path(given.get("--corpus-dir", "")).name
-        name = arguments.name or folder or ("demo" if arguments.corpus == "demo" else read_json(last)) or "demo"
+        name = (
+            arguments.name
+            or folder
+            or ("demo" if arguments.corpus == "demo" else read_json(last))
+            or "demo"
+        )
         check_name("--name", name)
         data, root = recipe() / "data" / name, recipe() / "exp" / name
         nested = os.environ.get(HELD) == str(root.resolve())
@@ -110,23 +154,31 @@ def main() -> None:
     def flags(*names: str) -> list[str]:
         values = {conf.flag(name): getattr(arguments, name) for name in names}
         joined = {f: ",".join(map(str, v)) if isinstance(v, list) else v for f, v in values.items()}
-        return [flag if value is True else f"{flag}={value}" for flag, value in joined.items() if value]
+        return [
+            flag if value is True else f"{flag}={value}" for flag, value in joined.items() if value
+        ]
 
     arguments.enroll = arguments.enroll and list(dict.fromkeys(system.enroll for system in systems))
-    arguments.adapter = arguments.adapter and list(dict.fromkeys(s.adapter or "none" for s in systems))
+    arguments.adapter = arguments.adapter and list(
+        dict.fromkeys(s.adapter or "none" for s in systems)
+    )
     kind = corpus.pop("kind")
     variables = {
         "stage": arguments.stage,
         "stop_stage": arguments.stop_stage,
         "corpus": kind,
-        "corpus_options": [f"{f}={v}" for f, vs in corpus.items() for v in (vs if isinstance(vs, list) else [vs])],
+        "corpus_options": [
+            f"{f}={v}" for f, vs in corpus.items() for v in (vs if isinstance(vs, list) else [vs])
+        ],
         "audio_options": flags("skip_bad_audio"),
         "calibration": flags("calibrate_on"),
         "systems": flags("enroll", "enroll_seconds", "adapter", "negatives", "norm"),
         "experiment": [*flags("nj", "scheduler", "variant"), f"data/{name}", f"exp/{name}"],
     }
     os.environ["DFASV_OPTIONS"] = "\n".join(
-        f"{key}=({shlex.join(value)})" if isinstance(value, list) else f"{key}={shlex.quote(str(value))}"
+        f"{key}=({shlex.join(value)})"
+        if isinstance(value, list)
+        else f"{key}={shlex.quote(str(value))}"
         for key, value in variables.items()
     )
     os.environ["DFASV_PARSED_FOR"] = str(os.getpid())

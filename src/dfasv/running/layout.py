@@ -33,7 +33,9 @@ class System:
 
     @property
     def name(self) -> str:
-        enroll, adapter = (Path(part).name.removesuffix(".py") for part in (self.enroll, self.adapter))
+        enroll, adapter = (
+            Path(part).name.removesuffix(".py") for part in (self.enroll, self.adapter)
+        )
         parts = (
             self.variant,
             enroll + (f"-{self.seconds:g}s" if self.seconds else ""),

@@ -32,7 +32,9 @@ class Result(NamedTuple):
     complete: bool = True  # else the next run tries the job again
 
 
-def _run_job(folder: Path, number: int, function: Callable[..., Result], job: Any) -> dict[str, Any]:
+def _run_job(
+    folder: Path, number: int, function: Callable[..., Result], job: Any
+) -> dict[str, Any]:
     result = function(*job)
     archives = {}
     for kind, arrays in result.arrays.items():
@@ -69,7 +71,9 @@ class Output:
         new = [name for name in names if name not in self.ours]
         for path in (self.folder / name for name in new):
             if path.exists() or path.is_symlink():
-                raise UserError(f"{path}: the recipe did not write this file and will not replace it; move it away, or choose another --name")
+                raise UserError(
+                    f"{path}: the recipe did not write this file and will not replace it; move it away, or choose another --name"
+                )
         if new:
             self._record(new, {})
             self.ours.update(new)
@@ -96,7 +100,9 @@ class Output:
     @property
     def identity(self) -> str:
         """Of everything that decides the results."""
-        return digest([self.stamp.code, self.stamp.options, self.stamp.arguments, self.stamp.inputs])
+        return digest(
+            [self.stamp.code, self.stamp.options, self.stamp.arguments, self.stamp.inputs]
+        )
 
     def run(
         self,
@@ -115,7 +121,9 @@ class Output:
         done = {n: self.receipts[key] for n, key in enumerate(keys) if self._holds(key)}
         waiting = [n for n in range(len(jobs)) if n not in done]
         log(f"  {len(waiting)} jobs to run, {len(done)} already done")
-        running = self.runner.unordered(_run_job, [(self.folder, n + 1, function, jobs[n]) for n in waiting])
+        running = self.runner.unordered(
+            _run_job, [(self.folder, n + 1, function, jobs[n]) for n in waiting]
+        )
         for i, receipt in progress(running, len(waiting), self.folder.name):
             done[waiting[i]] = receipt
             if receipt["complete"]:
@@ -149,6 +157,9 @@ class Output:
         self.stamp.folder = str(self.folder)
         for name, content in self.written.items():
             path = self.folder / name
-            self.stamp.outputs[name] = [status(path), content or content_digest(path, str(self.folder))]
+            self.stamp.outputs[name] = [
+                status(path),
+                content or content_digest(path, str(self.folder)),
+            ]
         write_json(self.folder / STAMP, vars(self.stamp))
         log(f"  done in {time.monotonic() - self.started:.1f} s")

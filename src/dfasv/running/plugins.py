@@ -49,19 +49,31 @@ class Plugin:
             return []
         kind = typing.get_type_hints(getattr(self.module, self.function)).get("options")
         if not getattr(kind, "__module__", "").startswith("dfasv.maths"):
-            raise UserError(f"{self.path}: annotate `options` with one of dfasv's classes; keep your own settings as constants")
+            raise UserError(
+                f"{self.path}: annotate `options` with one of dfasv's classes; keep your own settings as constants"
+            )
         return [typing.cast(type[Options], kind)]
 
     def call(self, name: str, **offered: Any) -> Any:
         function = getattr(self.module, name)
         wanted = inspect.signature(function).parameters
-        for unknown in (key for key, p in wanted.items() if key not in offered and p.default is p.empty):
-            raise UserError(f"{self.path}: {name}() cannot be given `{unknown}`; {suggest(unknown, offered)}")
+        for unknown in (
+            key for key, p in wanted.items() if key not in offered and p.default is p.empty
+        ):
+            raise UserError(
+                f"{self.path}: {name}() cannot be given `{unknown}`; {suggest(unknown, offered)}"
+            )
         return self._guarded(lambda: function(**{k: v for k, v in offered.items() if k in wanted}))
 
     def checked_means(self, means: Any, shape: tuple[int, ...]) -> np.ndarray:
-        if not isinstance(means, np.ndarray) or means.shape != shape or not np.abs(means).max() < 1e15:
-            raise UserError(f"{self.path}: {self.function}() must return finite means of shape {shape}")
+        if (
+            not isinstance(means, np.ndarray)
+            or means.shape != shape
+            or not np.abs(means).max() < 1e15
+        ):
+            raise UserError(
+                f"{self.path}: {self.function}() must return finite means of shape {shape}"
+            )
         return means.astype(np.float32)
 
     def _guarded(self, action: Callable[[], Any]) -> Any:
@@ -70,9 +82,15 @@ class Plugin:
         except (UserError, MemoryError, OSError):
             raise
         except Exception as error:
-            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.path)]
+            lines = [
+                f.lineno
+                for f in traceback.extract_tb(error.__traceback__)
+                if f.filename == str(self.path)
+            ]
             line = lines[-1] if lines else getattr(error, "lineno", 1)
-            raise UserError(f"{self.path}:{line}: {type(error).__name__}: {error}; mend it, then run again") from None
+            raise UserError(
+                f"{self.path}:{line}: {type(error).__name__}: {error}; mend it, then run again"
+            ) from None
 
 
 @cache
@@ -93,9 +111,17 @@ def load(function: str, name: str, home: Path | None = None) -> Plugin:
     path = next(filter(Path.is_file, choices), None)
     if not path:
         built_in = [file.stem for file in folder.glob("*.py")]
-        raise UserError(f"{choices[0]}: no such script; check the path" if own else f"unknown method {name}; {suggest(name, built_in)}")
-    if own and ("+" in path.stem or (folder / f"{path.stem}.py").exists() and path.parent != folder):
-        raise UserError(f"{path}: systems are named after it; rename it, unlike a built-in method and without '+'")
+        raise UserError(
+            f"{choices[0]}: no such script; check the path"
+            if own
+            else f"unknown method {name}; {suggest(name, built_in)}"
+        )
+    if own and (
+        "+" in path.stem or (folder / f"{path.stem}.py").exists() and path.parent != folder
+    ):
+        raise UserError(
+            f"{path}: systems are named after it; rename it, unlike a built-in method and without '+'"
+        )
     plugin = Plugin(path, function, int(digits) if digits else None)
     if not plugin.has(function):
         raise UserError(f"{path}: it must define {function}(); see docs/extending.md")

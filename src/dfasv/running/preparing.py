@@ -41,17 +41,29 @@ def existing(text: str) -> Path:
 
 
 def prepare(kind: str, parser: Parser, read: Reader) -> None:
-    parser.add_argument("--background", action="append", default=[], metavar="KIND:DIR", help=f"also take this corpus's background ({', '.join(LENDERS)})")
+    parser.add_argument(
+        "--background",
+        action="append",
+        default=[],
+        metavar="KIND:DIR",
+        help=f"also take this corpus's background ({', '.join(LENDERS)})",
+    )
     common = {"data", "exp", "nj", "scheduler", "conf", "variant"}
     stage = Stage(1, parser)
     experiment, arguments = stage.experiment, stage.arguments
-    chosen = {k: v if isinstance(v, list) else str(v) for k, v in vars(arguments).items() if v and k not in common}
+    chosen = {
+        k: v if isinstance(v, list) else str(v)
+        for k, v in vars(arguments).items()
+        if v and k not in common
+    }
     corpus_options = {"kind": kind} | {conf.flag(key): value for key, value in chosen.items()}
     check_corpus(corpus_options, experiment)
     lenders = [entry.partition(":")[::2] for entry in arguments.background]
     for lender, folder in lenders:
         if lender not in LENDERS or not Path(folder).is_dir():
-            raise UserError(f"--background {lender}:{folder}: write KIND:DIR with a folder that exists; {suggest(lender, LENDERS)}")
+            raise UserError(
+                f"--background {lender}:{folder}: write KIND:DIR with a folder that exists; {suggest(lender, LENDERS)}"
+            )
 
     _keep_edits(stage)
     readers = [LIBRARY / "formats" / "corpora" / f"{lender}.py" for lender, _ in lenders]
@@ -76,11 +88,17 @@ def _keep_edits(stage: Stage) -> None:
     stamp = stage.inspector.stamp(folder)
     for name, (made, content) in stamp.outputs.items() if stamp else ():
         path = folder / name
-        if stamp and status(path) not in (made, None) and content not in (content_digest(path, f) for f in (stamp.folder, str(folder))):
+        if (
+            stamp
+            and status(path) not in (made, None)
+            and content not in (content_digest(path, f) for f in (stamp.folder, str(folder)))
+        ):
             backup = folder / ".backup" / content_digest(path, "") / name
             backup.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, backup)
-            say(f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the corpus")
+            say(
+                f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the corpus"
+            )
 
 
 def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
@@ -88,11 +106,18 @@ def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
     speakers = {u.speaker: u.place for u in ours.utterances.values()}
     recordings = {u.segment.recording if u.segment else key for key, u in ours.utterances.items()}
     for key, utterance in lent.utterances.items():
-        if key in ours.utterances or (utterance.segment.recording if utterance.segment else key) in recordings:
-            problems.append(f"{utterance.place}: the id {key} is in two of the pooled corpora; rename one")
+        if (
+            key in ours.utterances
+            or (utterance.segment.recording if utterance.segment else key) in recordings
+        ):
+            problems.append(
+                f"{utterance.place}: the id {key} is in two of the pooled corpora; rename one"
+            )
         speaker = utterance.speaker
         if speaker in speakers and ours.genders.get(speaker) != lent.genders.get(speaker):
-            problems.append(f"{speakers[speaker]}: {speaker} has another gender in a pooled corpus; rename one")
+            problems.append(
+                f"{speakers[speaker]}: {speaker} has another gender in a pooled corpus; rename one"
+            )
     ours.utterances |= lent.utterances
     ours.genders |= lent.genders
 
@@ -102,7 +127,9 @@ def _write(corpus: Corpus, output: Output) -> None:
     assert trials is not None
     if not (corpus.background.genders and corpus.enroll.genders):
         corpus.background.genders = {}
-        corpus.notes.append("The background or the models have no genders, so one pooled UBM serves all.")
+        corpus.notes.append(
+            "The background or the models have no genders, so one pooled UBM serves all."
+        )
     corpus.test.utterances = {test: corpus.test.utterances[test] for test in trials.tests}
     sources = dict(tables.SEEN)
     for name, part in corpus.parts.items():
@@ -113,7 +140,13 @@ def _write(corpus: Corpus, output: Output) -> None:
             outside = {path: status(path) for path in files_of(utterance) if not corpus.synthetic}
             sources |= outside
             described = utterance._replace(place="", speaker="")
-            origins.append((key, digest([outside, output.stamp.code if corpus.synthetic else described]), utterance.place))
+            origins.append(
+                (
+                    key,
+                    digest([outside, output.stamp.code if corpus.synthetic else described]),
+                    utterance.place,
+                )
+            )
         write_rows(output.file(f"{name}/utt2origin"), origins)
 
     genders = np.array([corpus.enroll.genders.get(model, POOLED) for model in trials.models])
@@ -126,10 +159,19 @@ def _write(corpus: Corpus, output: Output) -> None:
     if corpus.people:
         write_rows(output.file("model2spk"), sorted(corpus.people.items()))
     for name, settings in corpus.suggested.items():
-        write_text(output.file(f"conf/{name}.conf"), "".join(f"{conf.flag(k)}={v}\n" for k, v in settings.items()))
+        write_text(
+            output.file(f"conf/{name}.conf"),
+            "".join(f"{conf.flag(k)}={v}\n" for k, v in settings.items()),
+        )
 
-    sizes = [len({u.speaker for u in part.utterances.values()}) for part in (corpus.background, corpus.enroll)]
+    sizes = [
+        len({u.speaker for u in part.utterances.values()})
+        for part in (corpus.background, corpus.enroll)
+    ]
     labels = f"{trials.is_target.sum():,} of them targets" if trials.labelled else "without labels"
-    corpus.notes.insert(0, f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and {len(trials):,} trials, {labels}.")
+    corpus.notes.insert(
+        0,
+        f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and {len(trials):,} trials, {labels}.",
+    )
     output.stamp.sources = sources
     output.notes.update(remarks=corpus.notes, synthetic=corpus.synthetic)

@@ -34,7 +34,9 @@ Shard = list[tuple[str, Item]]
 
 def shards(folder: Path) -> list[Shard]:
     table = DataDir(folder).table
-    audio, segments, feats, vad, origins = map(table, ("wav.scp", "segments", "feats.scp", "vad.scp", "utt2origin"))
+    audio, segments, feats, vad, origins = map(
+        table, ("wav.scp", "segments", "feats.scp", "vad.scp", "utt2origin")
+    )
     recordings = defaultdict(list)
     for key, speaker in table("utt2spk").items():
         segment = None if key in feats else Segment(key)
@@ -42,7 +44,9 @@ def shards(folder: Path) -> list[Shard]:
             segment = parse_segment(Row("", [key, *segments[key].split()]), Problems())
         entry = audio[segment.recording] if segment else feats[key]
         state, _, place = origins[key].partition(" ")
-        recordings[entry].append((key, Item(speaker, entry, segment, vad.get(key, ""), state, place)))
+        recordings[entry].append(
+            (key, Item(speaker, entry, segment, vad.get(key, ""), state, place))
+        )
     # A small set may be of long recordings, so it too gets enough shards for several cores.
     result: list[Shard] = [[]]
     for items in recordings.values():
@@ -52,7 +56,9 @@ def shards(folder: Path) -> list[Shard]:
     return result
 
 
-def cepstra_of(shard: Shard, options: MfccOptions) -> Iterator[tuple[str, np.ndarray | BadAudio, np.ndarray | None]]:
+def cepstra_of(
+    shard: Shard, options: MfccOptions
+) -> Iterator[tuple[str, np.ndarray | BadAudio, np.ndarray | None]]:
     """Each utterance, its cepstra or what is wrong with it, and a VAD if the corpus has one."""
     recordings: dict[str, dict[str, Segment]] = defaultdict(dict)
     for key, item in shard:
@@ -69,7 +75,9 @@ def cepstra_of(shard: Shard, options: MfccOptions) -> Iterator[tuple[str, np.nda
             yield key, cepstra, None
 
 
-def check_features(output: Output, work: list[Shard], notes: list[Any], skip_bad: bool) -> list[str]:
+def check_features(
+    output: Output, work: list[Shard], notes: list[Any], skip_bad: bool
+) -> list[str]:
     """Write utt2num_frames, and return what stops the run."""
     items = {key: item for shard in work for key, item in shard}
     shapes = {key: shape for note in notes for key, shape in note["shapes"].items()}
@@ -81,13 +89,23 @@ def check_features(output: Output, work: list[Shard], notes: list[Any], skip_bad
     frames = {key: shapes.get(key, [0])[0] for key in sorted(items)}
     write_rows(output.file("utt2num_frames"), frames.items())
     dimensions = {shape[1]: key for key, shape in shapes.items()}
-    output.notes.update(skipped=bad, silent=list(frames.values()).count(0) - len(bad), dimension=max(dimensions, default=0))
+    output.notes.update(
+        skipped=bad,
+        silent=list(frames.values()).count(0) - len(bad),
+        dimension=max(dimensions, default=0),
+    )
     if bad and not skip_bad:
         return bad
     if len(dimensions) > 1:
-        return [f"{items[key].place}: {key} gives {dim} dimensions, unlike others" for dim, key in dimensions.items()]
+        return [
+            f"{items[key].place}: {key} gives {dim} dimensions, unlike others"
+            for dim, key in dimensions.items()
+        ]
     heard = {item.speaker for key, item in items.items() if frames[key]}
     mute = {i.speaker: i.place for i in items.values() if i.speaker not in heard}
     if output.folder.name == "enroll" or not heard:
-        return [f"{place}: no speech was found for {speaker}; give it other audio" for speaker, place in mute.items()]
+        return [
+            f"{place}: no speech was found for {speaker}; give it other audio"
+            for speaker, place in mute.items()
+        ]
     return []

@@ -29,7 +29,12 @@ def add_job_options(parser: Parser) -> None:
     add("--nj", type=positive(int), metavar="N", help="jobs at a time (default: the usable cores)")
     add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask scheduler")
     add("--conf", metavar="DIR", help="its files override conf/, key by key; it is remembered")
-    add("--variant", default="", metavar="X", help="work beside the main system, with conf/variants/X")
+    add(
+        "--variant",
+        default="",
+        metavar="X",
+        help="work beside the main system, with conf/variants/X",
+    )
 
 
 def add_system_options(parser: Parser) -> None:
@@ -57,7 +62,11 @@ def requested_systems(arguments: Any) -> list[System]:
     chosen = arguments.enroll or arguments.enroll_seconds
     adapters, norms, methods = (
         [portable(Path(word)) if word.endswith(".py") else word for word in words if word != "none"]
-        for words in (arguments.adapter or [DEFAULT_ADAPTER] * (not chosen), arguments.norm, arguments.enroll)
+        for words in (
+            arguments.adapter or [DEFAULT_ADAPTER] * (not chosen),
+            arguments.norm,
+            arguments.enroll,
+        )
     )
     adapted = [("", 0), *itertools.product(adapters, [0, *arguments.negatives])]
     systems = [
@@ -168,4 +177,8 @@ class Stage:
         reasons.append(changed_settings(made.arguments, wanted.arguments))
         if not any(reasons) and made.flags != wanted.flags:
             return "other flags"
-        return next(filter(None, reasons), None) or self.inspector.damage(folder, made) or changed_source(made)
+        return (
+            next(filter(None, reasons), None)
+            or self.inspector.damage(folder, made)
+            or changed_source(made)
+        )

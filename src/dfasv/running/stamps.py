@@ -59,7 +59,11 @@ def _code_digest(name: str) -> str | None:
 
 def code_digests(scripts: Iterable[Path]) -> dict[str, str | None]:
     """Digests of the scripts, and of the library modules that they import, however late."""
-    found, waiting = {}, [portable(script) for script in scripts]
+    found = {}
+    waiting = [
+        f"dfasv:{s.relative_to(LIBRARY)}" if s.is_relative_to(LIBRARY) else portable(s)
+        for s in scripts
+    ]
     while waiting:
         if (name := waiting.pop()) not in found:
             found[name] = _code_digest(name)
@@ -86,7 +90,8 @@ def content_digest(path: Path, folder: str) -> str:
 def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
     changed = [key for key in before | after if before.get(key) != after.get(key)]
     return ", ".join(
-        f"{conf.flag(key)[2:]} {conf.shown(before.get(key))} -> {conf.shown(after.get(key))}" for key in changed
+        f"{conf.flag(key)[2:]} {conf.shown(before.get(key))} -> {conf.shown(after.get(key))}"
+        for key in changed
     )
 
 
@@ -115,7 +120,9 @@ class Inspector:
     def require(self, path: Path) -> Stamp:
         folder = self.owner(path)
         if stale := self.stale(folder):
-            raise UserError(f"{stale.reason}. Start from there: ./run.sh --stage {stale.stage}, with the same options")
+            raise UserError(
+                f"{stale.reason}. Start from there: ./run.sh --stage {stale.stage}, with the same options"
+            )
         stamp = self.stamp(folder)
         assert stamp
         return stamp
@@ -124,7 +131,18 @@ class Inspector:
         """A digest of the files at `path`. A rerun that makes the same bytes disturbs nothing."""
         folder = self.owner(path)
         part, outputs = path.relative_to(folder).parts, self.require(folder).outputs
-        return digest({n: o[1] for n, o in outputs.items() if tuple(n.split("/"))[: len(part)] == part})
+        return digest(
+            {n: o[1] for n, o in outputs.items() if tuple(n.split("/"))[: len(part)] == part}
+        )
+
+    def lineage(self, folders: Iterable[Path]) -> dict[Path, Stamp]:
+        """The stamps of these folders, and of all that they were made from."""
+        found, waiting = {}, list(folders)
+        for folder in waiting:
+            if folder not in found:
+                found[folder] = self.require(folder)
+                waiting += [self.owner(self.experiment.resolve(s)) for s in found[folder].inputs]
+        return found
 
     def stale(self, folder: Path) -> Stale | None:
         if folder not in self.verdicts:
@@ -138,7 +156,9 @@ class Inspector:
         paths = {self.experiment.resolve(symbol): made for symbol, made in stamp.inputs.items()}
         if earlier := [stale for path in paths if (stale := self.stale(self.owner(path)))]:
             return min(earlier)
-        changed = (f"{portable(p)} changed" for p, made in paths.items() if self.identity(p) != made)
+        changed = (
+            f"{portable(p)} changed" for p, made in paths.items() if self.identity(p) != made
+        )
         reason = next(changed, None) or self.damage(folder, stamp)
         if not reason and not self.as_built:
             reason = self._edits(stamp) or changed_source(stamp)
@@ -153,7 +173,14 @@ class Inspector:
             return 4
         if kind == "models" and "+" in folder.name:
             return 6
-        stages = ("features", "ubm channel frames", "background subspaces models", "cohorts", "eigenvoices", "scores tnorm znorm")
+        stages = (
+            "features",
+            "ubm channel frames",
+            "background subspaces models",
+            "cohorts",
+            "eigenvoices",
+            "scores tnorm znorm",
+        )
         return next((number for number, kinds in enumerate(stages, 2) if kind in kinds.split()), 8)
 
     def _edits(self, stamp: Stamp) -> str | None:
@@ -173,14 +200,18 @@ class Inspector:
         for name in touched:
             if not (folder / name).is_file():
                 return f"{name} is missing"
-            if stamp.outputs[name][1] not in (content_digest(folder / name, f) for f in (stamp.folder, str(folder))):
+            if stamp.outputs[name][1] not in (
+                content_digest(folder / name, f) for f in (stamp.folder, str(folder))
+            ):
                 return f"{name} was changed"
         if (touched or stamp.folder != str(folder)) and not self.as_built:
             for name, output in stamp.outputs.items():
                 if name.endswith(".scp") and stamp.folder != str(folder):  # for Kaldi's programs
                     text = (folder / name).read_bytes()
                     with replacing(folder / name) as stream:
-                        stream.write(text.replace(f"{stamp.folder}/".encode(), f"{folder}/".encode()))
+                        stream.write(
+                            text.replace(f"{stamp.folder}/".encode(), f"{folder}/".encode())
+                        )
                 output[0] = status(folder / name)
             stamp.folder = str(folder)
             write_json(folder / STAMP, vars(stamp))

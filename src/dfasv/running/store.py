@@ -65,7 +65,10 @@ def utterances(experiment: Experiment, part: str, name: str, keys: Sequence[str]
     return _utterances(experiment, scp, status(scp), tuple(keys))
 
 
-@cached(LRUCache(SPEECH_BYTES, lambda frames: 4 * (frames.rows.size + 2 * frames.index.size)), lock=Lock())
+@cached(
+    LRUCache(SPEECH_BYTES, lambda frames: 4 * (frames.rows.size + 2 * frames.index.size)),
+    lock=Lock(),
+)
 def _utterances(experiment: Experiment, scp: Path, _version: str, keys: tuple[str, ...]) -> Frames:
     own = scp.with_name(scp.name.replace("gselect", "feats"))  # if compensated or cut short
     features = archive(own if own.exists() else experiment.features(scp.parent.name) / "feats.scp")
@@ -77,7 +80,12 @@ def _utterances(experiment: Experiment, scp: Path, _version: str, keys: tuple[st
         return Frames.of(*[np.zeros((0, 1))] * 3).take(np.zeros(len(keys), int))
     index, log_posteriors = np.hsplit(np.concatenate([selections[i] for i in spoken]), 2)
     rows = side_by_side(np.concatenate([features[keys[i]] for i in spoken]), 1.0)
-    return Frames(rows, index.astype(np.uint32), log_posteriors.copy(), np.column_stack([edges[:-1], edges[1:]]))
+    return Frames(
+        rows,
+        index.astype(np.uint32),
+        log_posteriors.copy(),
+        np.column_stack([edges[:-1], edges[1:]]),
+    )
 
 
 def speech(experiment: Experiment, part: str, name: str, speaker: str) -> Frames:
@@ -125,4 +133,9 @@ def kinds(experiment: Experiment, *stems: str) -> list[str]:
 
 def most_eigenvoices(experiment: Experiment) -> int:
     """The largest Z that every enrolled speaker's UBM allows."""
-    return min(len(background_means(experiment, n)) for n in set(ubm_of(experiment, "enroll").values())) - 1
+    return (
+        min(
+            len(background_means(experiment, n)) for n in set(ubm_of(experiment, "enroll").values())
+        )
+        - 1
+    )

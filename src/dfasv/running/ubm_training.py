@@ -20,14 +20,18 @@ CHUNKS_PER_JOB = 4
 FRAMES_PER_GAUSSIAN = 2 * em.FEWEST_FRAMES
 
 
-def write_sample(scp: Path, lengths: dict[str, int], options: em.UbmOptions, path: Path) -> list[str]:
+def write_sample(
+    scp: Path, lengths: dict[str, int], options: em.UbmOptions, path: Path
+) -> list[str]:
     """Draw frames evenly from the utterances. Returns the place of each chunk."""
     edges, random = np.cumsum([0, *lengths.values()]), np.random.default_rng(options.seed)
     drawn = np.sort(random.choice(edges[-1], min(edges[-1], options.num_frames), replace=False))
     wanted = np.split(drawn, np.searchsorted(drawn, edges[1:-1]))
     features = store.archive(scp)
     pieces = zip(lengths, wanted, edges, strict=False)
-    sample = np.concatenate([features[key].take(rows - start, 0) for key, rows, start in pieces if len(rows)])
+    sample = np.concatenate(
+        [features[key].take(rows - start, 0) for key, rows, start in pieces if len(rows)]
+    )
     sample = sample.take(random.permutation(len(sample)), 0)
     chunks = np.array_split(sample, -(-len(sample) // CHUNK))
     offsets = write_ark(path, {str(i): chunk for i, chunk in enumerate(chunks)})
@@ -38,10 +42,14 @@ def expect(gmm: Gmm, chunks: list[str]) -> tuple[np.ndarray, float]:
     return em.expect(gmm, np.concatenate([read_record(chunk) for chunk in chunks]))
 
 
-def train(output: Output, scp: Path, lengths: dict[str, dict[str, int]], dim: int, options: em.UbmOptions) -> dict[str, Gmm]:
+def train(
+    output: Output, scp: Path, lengths: dict[str, dict[str, int]], dim: int, options: em.UbmOptions
+) -> dict[str, Gmm]:
     """Train all the UBMs side by side. `lengths` has each one's utterances and their frames."""
     for name, utterances in lengths.items():
-        if (most := min(sum(utterances.values()), options.num_frames) // FRAMES_PER_GAUSSIAN) < options.num_gauss:
+        if (
+            most := min(sum(utterances.values()), options.num_frames) // FRAMES_PER_GAUSSIAN
+        ) < options.num_gauss:
             raise UserError(
                 f"the background speech for UBM '{name}' supports {most} Gaussians, not "
                 f"{options.num_gauss}; add speech, or lower --num-gauss in conf/ubm.conf"
@@ -54,7 +62,11 @@ def train(output: Output, scp: Path, lengths: dict[str, dict[str, int]], dim: in
     files = [{name: output.scratch(f"{name}/{turn}.dubm") for name in lengths} for turn in (0, 1)]
 
     def state(done: int) -> list[object]:
-        return [done, output.identity, *(p.exists() and file_digest(p) for p in files[done % 2].values())]
+        return [
+            done,
+            output.identity,
+            *(p.exists() and file_digest(p) for p in files[done % 2].values()),
+        ]
 
     steps, saved = em.schedule(options), read_json(record)
     first = saved[0] if saved and saved == state(saved[0]) else 0
@@ -62,19 +74,32 @@ def train(output: Output, scp: Path, lengths: dict[str, dict[str, int]], dim: in
     counts = [-(-step.frames // CHUNK) for step in steps]
 
     def load(done: int) -> dict[str, Gmm]:
-        return {name: read_gmm(path) if done else em.initial(dim) for name, path in files[done % 2].items()}
+        return {
+            name: read_gmm(path) if done else em.initial(dim)
+            for name, path in files[done % 2].items()
+        }
 
     for number in progress(range(first, len(steps)), len(steps) - first, "EM"):
         work = []
         for name, gmm in load(number).items():
             sample, gmm = samples[name], em.split(gmm, steps[number].gaussians)
-            chunks = [sample[(sum(counts[:number]) + i) % len(sample)] for i in range(min(counts[number], len(sample)))]
-            work += [(name, (gmm, chunks[i : i + CHUNKS_PER_JOB])) for i in range(0, len(chunks), CHUNKS_PER_JOB)]
+            chunks = [
+                sample[(sum(counts[:number]) + i) % len(sample)]
+                for i in range(min(counts[number], len(sample)))
+            ]
+            work += [
+                (name, (gmm, chunks[i : i + CHUNKS_PER_JOB]))
+                for i in range(0, len(chunks), CHUNKS_PER_JOB)
+            ]
         results = output.runner.map(expect, [job for _, job in work])
-        for name, group in itertools.groupby(zip(work, results, strict=True), lambda pair: pair[0][0]):
+        for name, group in itertools.groupby(
+            zip(work, results, strict=True), lambda pair: pair[0][0]
+        ):
             parts, totals = zip(*(result for _, result in group), strict=True)
             sums = np.sum(parts, axis=0, dtype=float)
             write_gmm(files[(number + 1) % 2][name], em.maximize(sums, dim, options.variance_floor))
-            log(f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, {sum(totals) / sums[:, 2 * dim].sum():.4f} a frame")
+            log(
+                f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, {sum(totals) / sums[:, 2 * dim].sum():.4f} a frame"
+            )
         write_json(record, state(number + 1))
     return {name: em.split(gmm, options.num_gauss) for name, gmm in load(len(steps)).items()}

@@ -15,7 +15,9 @@ def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
     """Every recording under a folder, in order. Hidden files are left out, and links followed."""
 
     def unreadable(error: OSError) -> None:
-        problems.append(f"{error.filename}: cannot list this folder ({error.strerror}); check the path")
+        problems.append(
+            f"{error.filename}: cannot list this folder ({error.strerror}); check the path"
+        )
 
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
@@ -23,20 +25,25 @@ def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if not name.startswith((".", "__MACOSX")) and os.path.realpath(f"{parent}/{name}") not in visited
+            if not name.startswith((".", "__MACOSX"))
+            and os.path.realpath(f"{parent}/{name}") not in visited
         )
         for name in sorted(names):
             if os.path.splitext(name)[1].lower() in EXTENSIONS and not name.startswith("."):
                 path = Path(parent, name)
                 if re.search("[\n\r\udc80-\udcff]", str(path)):
-                    problems.append(f"{str(path)!a}: a line break or a non-UTF-8 byte is in this name; rename it")
+                    problems.append(
+                        f"{str(path)!a}: a line break or a non-UTF-8 byte is in this name; rename it"
+                    )
                 else:
                     yield path
 
 
 def as_id(name: str) -> str:
     """Kaldi's ids hold no spaces, so these are written as in a URL."""
-    return re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", unicodedata.normalize("NFC", name))
+    return re.sub(
+        r"[\s%]", lambda found: f"%{ord(found[0]):02X}", unicodedata.normalize("NFC", name)
+    )
 
 
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:
@@ -45,14 +52,22 @@ def read_genders(path: Path, problems: Problems) -> dict[str, str]:
     speaker, gender = 0, 1
     for number, row in enumerate(read_sheet(path)):
         names = [field.lower() for field in row.fields]
-        if number == 0 and len(names) > 1 and names[1] not in GENDERS and (found := {"gender", "sex"} & set(names)):
+        if (
+            number == 0
+            and len(names) > 1
+            and names[1] not in GENDERS
+            and (found := {"gender", "sex"} & set(names))
+        ):
             gender = names.index(min(found))
             titled = [i for i, name in enumerate(names) if re.match("speaker|spk|folder", name)]
             speaker = titled[0] if titled else int(gender == 0)
         elif len(names) <= max(speaker, gender):
             problems.append(f"{row.place}: a column is missing; write a speaker and f or m")
         else:
-            name, value = as_id(row.fields[speaker]), parse_gender(row.fields[gender], row.place, problems)
+            name, value = (
+                as_id(row.fields[speaker]),
+                parse_gender(row.fields[gender], row.place, problems),
+            )
             if genders.setdefault(name, value) != value:
                 problems.append(f"{row.place}: {name} has another gender further up; keep one")
     return genders

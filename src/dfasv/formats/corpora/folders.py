@@ -27,7 +27,9 @@ def background(folder: Path, problems: Problems, table: Path | None = None) -> P
         key = as_id("/".join(parts))
         part.utterances[key] = Utterance(as_id(speaker), str(path), Source(str(path)))
     found = (p for p in sorted(folder.iterdir()) if p.stem.lower() in GENDER_TABLES and p.is_file())
-    if table := table or next((p for p in found if p.suffix.lower() in ("", ".csv", ".tsv", ".txt")), None):
+    if table := table or next(
+        (p for p in found if p.suffix.lower() in ("", ".csv", ".tsv", ".txt")), None
+    ):
         part.genders = read_genders(table, problems)
         missing = {u.speaker for u in part.utterances.values()} - part.genders.keys()
         problems += [
@@ -49,7 +51,11 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
     """With a background that is `lent` by other corpora, everyone who can be is a target."""
     everyone = background(folder, problems, table)
     problems.raise_any()
-    original, spoken, copies = originals(u.audio.path for u in everyone.utterances.values()), defaultdict(list), 0
+    original, spoken, copies = (
+        originals(u.audio.path for u in everyone.utterances.values()),
+        defaultdict(list),
+        0,
+    )
     owner = {u.audio.path: u.speaker for u in everyone.utterances.values()}
     for key, utterance in everyone.utterances.items():
         first = original.get(utterance.audio.path, utterance.audio.path)
@@ -58,14 +64,21 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
         elif owner[first] == utterance.speaker:
             copies += 1
         else:
-            problems.append(f"{utterance.place}: the same recording as {first}, of another speaker; remove one")
+            problems.append(
+                f"{utterance.place}: the same recording as {first}, of another speaker; remove one"
+            )
 
     genders, groups, notes = everyone.genders, defaultdict(list), []
     for speaker in sorted(spoken, key=lambda speaker: digest([seed, speaker])):
         groups[genders.get(speaker)].append(speaker)
     if len(groups) > 1 and not lent and min(map(len, groups.values())) < FEWEST_FOR_A_GENDER:
-        notes.append(f"A gender has fewer than {FEWEST_FOR_A_GENDER} speakers, so genders are ignored.")
-        genders, groups = {}, defaultdict(list, {None: sorted(spoken, key=lambda s: digest([seed, s]))})
+        notes.append(
+            f"A gender has fewer than {FEWEST_FOR_A_GENDER} speakers, so genders are ignored."
+        )
+        genders, groups = (
+            {},
+            defaultdict(list, {None: sorted(spoken, key=lambda s: digest([seed, s]))}),
+        )
 
     def has_sessions(speaker: str) -> bool:
         return len({"/".join(key.split("/")[1:-1][:1]) for key in spoken[speaker]}) > 1
@@ -82,18 +95,35 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
             "each, and 2 others for the background, as SPEAKER/[SESSION/]FILE; add some, or --background"
         )
 
-    corpus, pairs = Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes), []
+    corpus, pairs = (
+        Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes),
+        [],
+    )
     for group in targets:
         for place, speaker in enumerate(group):
             enrolled = _enrollment(keys := spoken.pop(speaker))
             for key in keys:
-                (corpus.enroll if key in enrolled else corpus.test).utterances[key] = everyone.utterances[key]
+                (corpus.enroll if key in enrolled else corpus.test).utterances[key] = (
+                    everyone.utterances[key]
+                )
             models = (group[place:] + group[:place])[: MOST_IMPOSTORS + 1]
-            pairs += [(m, key, str(int(m == speaker))) for m in models for key in keys if key not in enrolled]
-    corpus.background.utterances = {key: everyone.utterances[key] for keys in spoken.values() for key in keys}
+            pairs += [
+                (m, key, str(int(m == speaker)))
+                for m in models
+                for key in keys
+                if key not in enrolled
+            ]
+    corpus.background.utterances = {
+        key: everyone.utterances[key] for keys in spoken.values() for key in keys
+    }
     corpus.trials = collect(folder, enumerate(sorted(pairs), 1), problems)
-    how = "their first recording session, and are tested on the others" if across else (
-        "half their files, and are tested on the rest. Without session folders, error rates may flatter")
+    how = (
+        "their first recording session, and are tested on the others"
+        if across
+        else (
+            "half their files, and are tested on the rest. Without session folders, error rates may flatter"
+        )
+    )
     notes.append(f"Targets were drawn with seed {seed}. They enroll on {how}.")
     notes += [f"{copies} copies of recordings were left out."] * (copies > 0)
     if not lent:
@@ -102,13 +132,21 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
 
 
 def _size_to_fit(corpus: Corpus) -> None:
-    part, seconds, speakers = corpus.background, defaultdict[str | None, float](float), defaultdict(set)
+    part, seconds, speakers = (
+        corpus.background,
+        defaultdict[str | None, float](float),
+        defaultdict(set),
+    )
     for utterance in part.utterances.values():
         gender = part.genders.get(utterance.speaker)
         speakers[gender].add(utterance.speaker)
         if seconds[gender] < 1024 * SECONDS_PER_GAUSSIAN:
             seconds[gender] += seconds_of(utterance.audio)
-    gaussians = min(1024, 2 ** (max(2, int(min(seconds.values()) / SECONDS_PER_GAUSSIAN)).bit_length() - 1))
+    gaussians = min(
+        1024, 2 ** (max(2, int(min(seconds.values()) / SECONDS_PER_GAUSSIAN)).bit_length() - 1)
+    )
     cohort = min(20, *map(len, speakers.values()))
     corpus.suggested = {"ubm": {"num_gauss": gaussians}, "cohort": {"cohort_size": cohort}}
-    corpus.notes.append(f"The background suits {gaussians} Gaussians and cohorts of {cohort}, unless conf says otherwise.")
+    corpus.notes.append(
+        f"The background suits {gaussians} Gaussians and cohorts of {cohort}, unless conf says otherwise."
+    )

@@ -11,15 +11,21 @@ from dfasv.formats.trials import collect, entries
 def read(folder: Path, features: bool, problems: Problems) -> Corpus:
     parts = {name: read_part(folder / name, folder, problems, features) for name in SETS}
     if not (folder / "trials").is_file():
-        problems.append(f"{folder / 'trials'}: missing; write lines of 'model test target|nontarget'")
+        problems.append(
+            f"{folder / 'trials'}: missing; write lines of 'model test target|nontarget'"
+        )
         problems.raise_any()
     trials = collect(folder / "trials", entries(folder / "trials"), problems)
     corpus = Corpus(parts["background"], parts["enroll"], parts["test"], trials)
     if any(u.features for part in parts.values() for u in part.utterances.values()):
-        corpus.notes.append("feats.scp stands in for the cepstra; VAD, deltas and normalization follow mfcc.conf.")
+        corpus.notes.append(
+            "feats.scp stands in for the cepstra; VAD, deltas and normalization follow mfcc.conf."
+        )
     return corpus
 
 
 def background(folder: Path, problems: Problems) -> Part:
     """A corpus's background/, or one data directory."""
-    return read_part(folder if (folder / "utt2spk").exists() else folder / "background", folder, problems)
+    return read_part(
+        folder if (folder / "utt2spk").exists() else folder / "background", folder, problems
+    )

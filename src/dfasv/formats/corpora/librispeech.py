@@ -13,7 +13,9 @@ from dfasv.formats.trials import collect
 SHORTEST_CHAPTER, ENROLLMENT = 60, 120  # seconds
 
 
-def _subsets(folder: Path, problems: Problems) -> tuple[dict[str, dict[str, Utterance]], dict[str, str]]:
+def _subsets(
+    folder: Path, problems: Problems
+) -> tuple[dict[str, dict[str, Utterance]], dict[str, str]]:
     """Each subset's utterances, and the readers' genders."""
     folder = folder / "LibriSpeech" if (folder / "LibriSpeech").is_dir() else folder
     genders, table = {}, folder / "SPEAKERS.TXT"
@@ -24,10 +26,18 @@ def _subsets(folder: Path, problems: Problems) -> tuple[dict[str, dict[str, Utte
     subsets: dict[str, dict[str, Utterance]] = defaultdict(dict)
     for path in audio_files(folder, problems):
         parts = path.relative_to(folder).parts
-        if len(parts) != 4 or not path.stem.startswith(f"{parts[1]}-{parts[2]}-") or len(path.stem.split()) > 1:
-            problems.append(f"{path}: not SUBSET/READER/CHAPTER/READER-CHAPTER-N; move it out of the corpus")
+        if (
+            len(parts) != 4
+            or not path.stem.startswith(f"{parts[1]}-{parts[2]}-")
+            or len(path.stem.split()) > 1
+        ):
+            problems.append(
+                f"{path}: not SUBSET/READER/CHAPTER/READER-CHAPTER-N; move it out of the corpus"
+            )
         else:
-            subsets[parts[0]].setdefault(path.stem, Utterance(parts[1], str(path), Source(str(path))))
+            subsets[parts[0]].setdefault(
+                path.stem, Utterance(parts[1], str(path), Source(str(path)))
+            )
     return subsets, genders
 
 
@@ -59,7 +69,9 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
                 corpus.people[chapter] = reader
                 corpus.enroll.genders |= {chapter: genders[reader]} if reader in genders else {}
     tested = {utterance.speaker for utterance in corpus.test.utterances.values()}
-    corpus.background.utterances = {k: u for s in subsets.values() for k, u in s.items() if u.speaker not in tested}
+    corpus.background.utterances = {
+        k: u for s in subsets.values() for k, u in s.items() if u.speaker not in tested
+    }
     tests = sorted(corpus.test.utterances.items())
     pairs = (
         (model, key, str(int(test.speaker == reader)))
@@ -68,5 +80,7 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
         if genders.get(test.speaker) == genders.get(reader) and not key.startswith(f"{model}-")
     )
     corpus.trials = collect(folder, enumerate(pairs, 1), problems)
-    corpus.notes.append(f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other chapters of its gender.")
+    corpus.notes.append(
+        f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other chapters of its gender."
+    )
     return corpus

@@ -17,14 +17,24 @@ from dfasv.formats.tables import GENDERS, read_lines, read_sheet
 from dfasv.formats.trials import Entry, collect, look_up
 
 KEYS = ("--audio", "--background", "--train", "--index", "--key", "--key-columns")
-COLUMNS = {"modelid": "model", "segmentid": "segment", "channel": "side", "targettype": "label", "trialtype": "label", "sex": "gender"}
+COLUMNS = {
+    "modelid": "model",
+    "segmentid": "segment",
+    "channel": "side",
+    "targettype": "label",
+    "trialtype": "label",
+    "sex": "gender",
+}
 Lists = dict[str, list[Path]]
 
 
 def segment_id(name: str, side: str = "") -> str:
     """'sub/abcd.sph:A' and ('abcd', 'a') are both abcd:a. With no side named, it is abcd."""
     name, _, named = name.partition(":")
-    stem, side = re.sub(r"\.(sph|wav|flac)$", "", name.rpartition("/")[2], flags=re.I), side or named
+    stem, side = (
+        re.sub(r"\.(sph|wav|flac)$", "", name.rpartition("/")[2], flags=re.I),
+        side or named,
+    )
     return f"{stem}:{side.lower()}" if side else stem
 
 
@@ -38,7 +48,11 @@ def _read_conf(path: Path) -> tuple[Lists, list[str]]:
         elif key in KEYS and (path.parent / value).exists():
             lists[key].append((path.parent / value).resolve())
         elif key:
-            fault = f"{value} does not exist; check it" if key in KEYS else f"unknown {key}; {suggest(key, KEYS)}"
+            fault = (
+                f"{value} does not exist; check it"
+                if key in KEYS
+                else f"unknown {key}; {suggest(key, KEYS)}"
+            )
             raise UserError(f"{path}:{number}: {fault}")
     return lists, columns
 
@@ -47,7 +61,10 @@ def _named_rows(path: Path) -> Iterator[tuple[str, list[str], list[str] | None]]
     """Each row's place and fields, and the columns' names if the file has a header."""
     header = None
     for number, row in enumerate(read_sheet(path, "\t,")):
-        names = [COLUMNS.get(name, name) for name in (re.sub("[^a-z]", "", f.lower()) for f in row.fields)]
+        names = [
+            COLUMNS.get(name, name)
+            for name in (re.sub("[^a-z]", "", f.lower()) for f in row.fields)
+        ]
         if number == 0 and {"model", "segment"} <= set(names):
             header = names
         else:
@@ -59,7 +76,14 @@ def _has_header(path: Path) -> bool:
 
 
 def _gender_of(path: Path) -> str:
-    return next((GENDERS[p] for p in re.split(r"[/._-]", str(Path(*path.parts[-3:])).lower())[::-1] if p in ("male", "female")), "")
+    return next(
+        (
+            GENDERS[p]
+            for p in re.split(r"[/._-]", str(Path(*path.parts[-3:])).lower())[::-1]
+            if p in ("male", "female")
+        ),
+        "",
+    )
 
 
 class _Audio:
@@ -74,10 +98,14 @@ class _Audio:
         stem, _, side = key.partition(":")
         found = sorted(self.files.get(stem.lower(), ()))
         if len(found) != 1:
-            self.problems.append(f"{place}: {len(found)} files under --audio are named {stem}; there must be one")
+            self.problems.append(
+                f"{place}: {len(found)} files under --audio are named {stem}; there must be one"
+            )
         if side not in ("", "a", "b"):
             self.problems.append(f"{place}: '{side}' is not a side; write A or B")
-        return Utterance(speaker, place, Source(str(found[0]) if found else key, {"a": 0, "b": 1}.get(side)))
+        return Utterance(
+            speaker, place, Source(str(found[0]) if found else key, {"a": 0, "b": 1}.get(side))
+        )
 
 
 def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
@@ -93,16 +121,24 @@ def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
             for place, fields, header in _named_rows(path):
                 row = defaultdict(str, zip(header or [], fields, strict=False))
                 gender = GENDERS.get(row["gender"].lower(), _gender_of(path))
-                rows.append((place, row["model"], gender, [segment_id(row["segment"], row["side"])]))
+                rows.append(
+                    (place, row["model"], gender, [segment_id(row["segment"], row["side"])])
+                )
         else:
             for number, line in read_lines(path):
                 speaker, *rest = line.replace(",", " ").split()
-                gender = GENDERS[rest.pop(0).lower()] if rest and rest[0].lower() in GENDERS else _gender_of(path)
+                gender = (
+                    GENDERS[rest.pop(0).lower()]
+                    if rest and rest[0].lower() in GENDERS
+                    else _gender_of(path)
+                )
                 rows.append((f"{path}:{number}", speaker, gender, list(map(segment_id, rest))))
                 problems += [f"{path}:{number}: write 'model [f|m] file.sph:A,...'"] * (not rest)
         for place, speaker, gender, segments in rows:
             part.genders |= {speaker: gender} if gender else {}
-            part.utterances |= {f"{speaker}-{key}": audio.utterance(key, speaker, place) for key in segments}
+            part.utterances |= {
+                f"{speaker}-{key}": audio.utterance(key, speaker, place) for key in segments
+            }
     return part
 
 
@@ -111,9 +147,19 @@ def _trial_rows(path: Path, columns: list[str] | None) -> Iterator[Entry]:
     if columns or _has_header(path):
         for place, fields, header in _named_rows(path):
             named = header or columns or []
-            row = defaultdict(str, zip(named, " ".join(fields).split() if len(fields) == 1 else fields, strict=False))
-            label = [{"t": "1", "f": "0"}.get(row["label"].lower(), row["label"] or "(no label)")] if columns else []
-            yield int(place.rpartition(":")[2]), [row["model"], segment_id(row["segment"], row["side"]), *label]
+            row = defaultdict(
+                str,
+                zip(named, " ".join(fields).split() if len(fields) == 1 else fields, strict=False),
+            )
+            label = (
+                [{"t": "1", "f": "0"}.get(row["label"].lower(), row["label"] or "(no label)")]
+                if columns
+                else []
+            )
+            yield (
+                int(place.rpartition(":")[2]),
+                [row["model"], segment_id(row["segment"], row["side"]), *label],
+            )
         return
     for number, line in read_lines(path):
         first, *rest = line.split()
@@ -145,6 +191,11 @@ def read(conf: Path, problems: Problems) -> Corpus:
             key = replace(key, tests=[test.removesuffix(":a") for test in key.tests])
         trials = replace(trials, values=look_up(trials, key))
     lines = dict(zip(trials.test.tolist(), trials.lines.tolist(), strict=True))
-    tests = {key: audio.utterance(key, key, f"{trials.source}:{lines[t]}") for t, key in enumerate(trials.tests)}
-    others, models = (_speakers(lists[name], audio, problems) for name in ("--background", "--train"))
+    tests = {
+        key: audio.utterance(key, key, f"{trials.source}:{lines[t]}")
+        for t, key in enumerate(trials.tests)
+    }
+    others, models = (
+        _speakers(lists[name], audio, problems) for name in ("--background", "--train")
+    )
     return Corpus(others, models, Part(tests), trials)

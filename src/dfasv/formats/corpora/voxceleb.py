@@ -16,14 +16,18 @@ def background(folder: Path, problems: Problems) -> Part:
     part = Part()
     for path in audio_files(folder, problems):
         speaker = as_id(path.parent.parent.name)
-        part.utterances[as_id("/".join(path.parts[-3:]))] = Utterance(speaker, str(path), Source(str(path)))
+        part.utterances[as_id("/".join(path.parts[-3:]))] = Utterance(
+            speaker, str(path), Source(str(path))
+        )
     for table in sorted(folder.glob("vox*_meta.csv")):
         part.genders |= read_genders(table, problems)
     return part
 
 
 def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
-    trial_list = trial_list or next((folder / n for n in USUAL_LISTS if (folder / n).exists()), None)
+    trial_list = trial_list or next(
+        (folder / n for n in USUAL_LISTS if (folder / n).exists()), None
+    )
     if not trial_list:
         raise UserError(f"{folder}: no {USUAL_LISTS[0]} here; name a list with --trial-list")
 
@@ -31,7 +35,10 @@ def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
         number, fields = entry
         return number, [*fields[1:], fields[0]] if len(fields) == 3 else fields
 
-    everyone, trials = background(folder, problems), collect(trial_list, map(label_last, entries(trial_list)), problems)
+    everyone, trials = (
+        background(folder, problems),
+        collect(trial_list, map(label_last, entries(trial_list)), problems),
+    )
     # The lists say .wav even where the audio is stored as m4a or FLAC.
     by_stem = {key.rpartition(".")[0]: utterance for key, utterance in everyone.utterances.items()}
     models, tests = (
@@ -39,10 +46,17 @@ def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
         for keys in (trials.models, trials.tests)
     )
     people = {key: utterance.speaker for key, utterance in models.items()}
-    genders = {key: everyone.genders[person] for key, person in people.items() if person in everyone.genders}
+    genders = {
+        key: everyone.genders[person]
+        for key, person in people.items()
+        if person in everyone.genders
+    }
     tested = {utterance.speaker for utterance in (models | tests).values()}
     return Corpus(
-        Part({k: u for k, u in everyone.utterances.items() if u.speaker not in tested}, everyone.genders),
+        Part(
+            {k: u for k, u in everyone.utterances.items() if u.speaker not in tested},
+            everyone.genders,
+        ),
         Part({key: utterance._replace(speaker=key) for key, utterance in models.items()}, genders),
         Part(tests, everyone.genders),
         trials,

@@ -1,0 +1,64 @@
+"""One system's row of a results table."""
+
+import numpy as np
+
+from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
+from dfasv.maths.significance import interval, mcnemar
+
+
+def summary(
+    detection: Detection, costs: CostOptions, ratios: np.ndarray | None
+) -> dict[str, float]:
+    """`ratios` are the trials' calibrated log-likelihood ratios, if there are any."""
+    cost, is_target = min_dcf(*detection.rates, costs), detection.is_target
+    actual, bits = np.nan, np.nan
+    if ratios is not None:
+        accepted = ratios > costs.threshold
+        actual = float(costs.cost(1 - accepted[is_target].mean(), accepted[~is_target].mean()))
+        bits = cllr(ratios, is_target)
+    return {
+        "eer": eer(*detection.rates),
+        "min_dcf": cost,
+        "min_dcf_norm": cost / min(costs.weights),
+        "act_dcf": actual,
+        "cllr": bits,
+        "min_cllr": detection.min_cllr(),
+        "targets": int(is_target.sum()),
+        "nontargets": int((~is_target).sum()),
+    }
+
+
+def cllr(ratios: np.ndarray, is_target: np.ndarray) -> float:
+    """In bits, of natural log-likelihood ratios."""
+    nats = np.logaddexp(0, -ratios[is_target]).mean() + np.logaddexp(0, ratios[~is_target]).mean()
+    return float(nats / np.log(4))
+
+
+def intervals(replicates: np.ndarray, suffix: str = "") -> dict[str, float]:
+    """95% intervals from a bootstrap, or from the difference of two paired ones."""
+    ends = interval(replicates)
+    return {
+        f"{metric}{suffix}_{end}": float(ends[i, j])
+        for j, metric in enumerate(("eer", "min_dcf"))
+        for i, end in enumerate(("low", "high"))
+    }
+
+
+def agreement(first: Detection, second: Detection, costs: CostOptions) -> list[dict[str, object]]:
+    """Table 2 of the DFA paper: who is right on which trials, each at its minDCF threshold."""
+    is_target, rows = first.is_target, []
+    case = 2 * (first.accepted(costs) != is_target) + (second.accepted(costs) != is_target)
+    for name, chosen in (
+        ("target", case[is_target]),
+        ("nontarget", case[~is_target]),
+        ("all", case),
+    ):
+        both, only_first, only_second, neither = np.bincount(chosen, minlength=4).tolist()
+        counts = {
+            "both_right": both,
+            "only_first": only_first,
+            "only_second": only_second,
+            "both_wrong": neither,
+        }
+        rows.append({"trials": name, **counts, "mcnemar_p": mcnemar(only_first, only_second)})
+    return rows

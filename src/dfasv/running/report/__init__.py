@@ -1,0 +1,1 @@
+"""The report: what was found, as tables, figures and one page."""

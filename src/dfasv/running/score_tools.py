@@ -1,0 +1,47 @@
+"""What the commands in utils/ share."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.errors import UserError
+from dfasv.formats.trials import Trials
+from dfasv.maths.metrics import CostOptions, Detection
+from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
+from dfasv.running import conf
+from dfasv.running.commands import Parser
+
+
+def speaker_parser(description: str | None) -> Parser:
+    parser = Parser(description)
+    parser.add_argument("exp", help="exp/NAME")
+    parser.add_argument("speaker")
+    parser.add_argument("audio", nargs="+")
+    parser.add_argument("--system", help="(default: best, else map+lr-mvse, else map)")
+    return parser
+
+
+def settings(arguments: argparse.Namespace, kind: type[conf.T]) -> conf.T:
+    return conf.resolve(kind, None, conf.given_flags(arguments, kind.conf))
+
+
+def new_file(text: str) -> Path:
+    if Path(text).exists():
+        raise UserError(f"{text} exists and will not be replaced; name a new file")
+    return Path(text)
+
+
+def speakers_of(key: Trials) -> np.ndarray:
+    return linked_speakers(key.model, key.test, key.is_target)
+
+
+def replicates(detection: Detection, key: Trials, costs: CostOptions, count: int) -> np.ndarray:
+    return bootstrap(detection, speakers_of(key), costs, BootstrapOptions(count))
+
+
+def print_rows(rows: list[dict[str, object]]) -> None:
+    """Tab-separated, under a header."""
+    print(*rows[0], sep="\t")
+    for row in rows:
+        print(*(f"{v:.6g}" if isinstance(v, float) else v for v in row.values()), sep="\t")

@@ -1,0 +1,46 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Stage 8: results.tsv, report.html, and each figure and table as a file in report/.
+
+Every fresh system is in it. A figure of either paper appears once its systems have been scored.
+"""
+
+from dfasv.errors import UserError
+from dfasv.running.commands import Parser, run
+from dfasv.running.layout import portable
+from dfasv.running.measuring import scored_systems
+from dfasv.running.stage import Stage
+from dfasv.running.stamps import LIBRARY
+
+
+def main() -> None:
+    stage = Stage(8, Parser(__doc__))
+    experiment, scored = stage.experiment, scored_systems(stage.inspector)
+    names = [name for name, stale in scored.items() if not stale]
+    left_out = [f"{name} is left out: {stale.reason}." for name, stale in scored.items() if stale]
+    if not names:
+        raise UserError("no system has fresh scores; run ./run.sh from its first stage")
+    notes = left_out + list(experiment.recall().get("remarks", {}).values())
+
+    folder, template = experiment.root / "report", LIBRARY / "running" / "report" / "page.html"
+    if output := stage.begin(
+        folder,
+        [experiment.data, *map(experiment.metrics, names)],
+        scripts=[template],
+        remarks=notes,
+    ):
+        from dfasv.running.report.writing import write_report
+
+        output.notes["summary"] = write_report(output, stage.inspector, names, notes)
+        output.finish()
+    summary = (output or stage.inspector.require(folder)).notes["summary"]
+    print(
+        "",
+        summary,
+        *left_out,
+        f"The report is {portable(experiment.root / 'report.html')}",
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,50 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Compare two score files on one key: the metrics, their difference, agreement and McNemar's test.
+
+With --bootstrap, a difference is significant where its interval leaves out 0.
+"""
+
+from pathlib import Path
+
+from dfasv.formats.trials import read_key, read_scores
+from dfasv.maths.evaluation import agreement, intervals
+from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
+from dfasv.running import conf
+from dfasv.running.commands import Parser, positive, run
+from dfasv.running.score_tools import print_rows, replicates, settings
+
+
+def main() -> None:
+    parser = Parser(__doc__)
+    for name in ("key", "first", "second"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument(
+        "--bootstrap",
+        type=positive(int),
+        metavar="N",
+        help="add 95%% intervals from N paired resamplings",
+    )
+    conf.add_flags(parser, CostOptions)
+    given = parser.parse()
+    key, costs = read_key(given.key), settings(given, CostOptions)
+    pair = [
+        Detection(read_scores(path, key), key.is_target) for path in (given.first, given.second)
+    ]
+    metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
+    metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})
+    if given.bootstrap:
+        first, second = (replicates(each, key, costs, given.bootstrap) for each in pair)
+        for row, resampled in zip(metrics, (first, second, second - first), strict=True):
+            row |= intervals(resampled)
+    print_rows(
+        [
+            {"system": n, **row}
+            for n, row in zip(("first", "second", "difference"), metrics, strict=True)
+        ]
+    )
+    print()
+    print_rows(agreement(pair[0], pair[1], costs))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,34 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Print the wanted numbers of eigenvoices, capped at what the background speakers allow.
+
+For whole-study scripts. A cap is noted for the report.
+"""
+
+import sys
+
+from dfasv.running import store
+from dfasv.running.commands import Parser, listed, positive, run
+from dfasv.running.stage import Stage
+
+
+def main() -> None:
+    parser = Parser(__doc__)
+    parser.add_argument("--wanted", type=listed(positive(int)), required=True, help="as in 70,140")
+    stage = Stage(6, parser)
+    experiment, wanted = stage.experiment, stage.arguments.wanted
+    stage.inspector.require(experiment.background)
+    most, remarks = store.most_eigenvoices(experiment), experiment.recall().get("remarks", {})
+    for size in wanted:
+        remarks.pop(f"Z={size}", None)
+        if size > most:
+            fate = f"capped at {most}" if most else "skipped"
+            remarks[f"Z={size}"] = (
+                f"E-MVSE with Z = {size} is {fate}: a UBM has only {most + 1} background speakers."
+            )
+            print(remarks[f"Z={size}"], file=sys.stderr)
+    experiment.remember(remarks=remarks)
+    print(*sorted({min(size, most) for size in wanted} - {0}))
+
+
+if __name__ == "__main__":
+    run(main)
