@@ -33,11 +33,17 @@ features() {
         "select-voiced-frames ark:- ark,s,cs:$set.vad.$j ark,scp:$set.ark.$j,$set.scp.$j"
     done
   done | in_parallel
+  lists
+}
+
+# Each gender's features: Kaldi's own, or those in $FEATURES/SET/feats.scp if that is set.
+lists() {
   for set in "${sets[@]}"; do
+    if [ -n "${FEATURES:-}" ]; then cat "$FEATURES/$set/feats.scp"; else sort "$set".scp.?; fi >all
     for g in "${genders[@]}"; do
       awk -v g="$g" 'NR == FNR { of[$1] = $2; next } of[$2] == g' \
         "$data/$set/spk2gender" "$data/$set/utt2spk" >utterances
-      sort "$set".scp.? | keep utterances - >"$set.$g.scp"
+      keep utterances all >"$set.$g.scp"
     done
   done
 }

@@ -15,7 +15,7 @@ import numpy as np
 from dfasv.formats import containers
 from dfasv.formats.containers import BadAudio
 
-EXTENSIONS = {f".{e}" for e in "wav sph flac ogg oga opus mp3 m4a aac aif aiff au caf gsm".split()}
+EXTENSIONS = {".wav", ".sph", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff"}
 LONGEST_HOURS = 6
 LARGEST_PIPE = 4_000_000_000  # bytes
 LOWEST_RATE = 8000

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dfasv.errors import UserError
 from dfasv.formats.datadir import DataDir
 from dfasv.formats.trials import read_trials
 from dfasv.maths.significance import linked_speakers
-from dfasv.errors import UserError
 from dfasv.running import store
 from dfasv.running.layout import Experiment
 from dfasv.running.stamps import Inspector, Stale

@@ -19,7 +19,7 @@ from dfasv.running.stamps import Stamp
 @dataclass
 class Findings:
     experiment: Experiment
-    systems: dict[str, System | None]  # None for a fusion
+    systems: dict[str, System]
     measured: dict[str, Stamp]
     costs: CostOptions
 
@@ -36,7 +36,7 @@ class Findings:
 
     def baseline(self, name: str) -> str:
         """Plain MAP on as much speech, else the system's own unadapted form."""
-        system = self.systems[name] or System()
+        system = self.systems[name]
         choices = System(seconds=system.seconds).name, system.unadapted.name, name
         return next(choice for choice in choices if choice in self.systems)
 
@@ -91,9 +91,7 @@ class Findings:
             return bool(value) if wanted[key] is ... else value == wanted[key]
 
         return {
-            n: s
-            for n, s in self.systems.items()
-            if s and all(fits(*item) for item in vars(s).items())
+            n: s for n, s in self.systems.items() if all(fits(*item) for item in vars(s).items())
         }
 
     def answer(self) -> list[str]:
@@ -102,9 +100,10 @@ class Findings:
         sentences = [
             f"{best} has the lowest minDCF: {row['min_dcf']:.4f}, with an EER of {row['eer']:.2f}%."
         ]
-        rivals = {other: "the runner-up" for other in self.ranking[1:2]}
-        rivals = {self.baseline(best): "", **rivals} | {self.baseline(best): "the baseline"}
-        for other, role in ((other, role) for other, role in rivals.items() if other != best):
+        rivals = {self.baseline(best): "the baseline"}
+        rivals |= {other: "the runner-up" for other in self.ranking[1:2] if other not in rivals}
+        rivals.pop(best, None)
+        for other, role in rivals.items():
             theirs, ends = (
                 self.row(other)["min_dcf"],
                 intervals(self.replicates(best) - self.replicates(other)),

@@ -19,10 +19,7 @@ def write_report(
     experiment = inspector.experiment
     measured = {name: inspector.require(experiment.metrics(name)) for name in names}
     made_from = {name: inspector.require(experiment.scores(name)).arguments for name in names}
-    systems = {
-        name: None if "members" in fields else System(**fields)
-        for name, fields in made_from.items()
-    }
+    systems = {name: System(**fields.get("fused", fields)) for name, fields in made_from.items()}
     findings = Findings(experiment, systems, measured, measured[names[0]].settings(CostOptions))
     stamps = inspector.lineage([experiment.data, *map(experiment.metrics, names)])
     write_text(output.file("../results.tsv"), as_tsv(findings.results))

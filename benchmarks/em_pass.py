@@ -1,0 +1,56 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""One E-step over each gender's background speech, by dfasv or by scikit-learn."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.maths import em
+from dfasv.running import store
+from dfasv.running.commands import Parser, run
+from dfasv.running.jobs import Runner, batches
+from dfasv.running.layout import Experiment
+
+
+def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np.ndarray:
+    ubm, stored = (
+        store.ubm(experiment, name),
+        store.archive(experiment.features("background") / "feats.scp"),
+    )
+    features = np.concatenate([stored[key] for key in keys if len(stored[key])])
+    if not peer:
+        return em.expect(ubm, features)[0]
+    from sklearn.mixture import GaussianMixture
+
+    mixture = GaussianMixture(len(ubm.weights), covariance_type="diag")
+    parts = ubm.weights, ubm.means, ubm.variances**-0.5
+    mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = (p.astype("f4") for p in parts)
+    for block in np.array_split(features, -(-len(features) // 1024)):  # its best: float32, in cache
+        mixture._m_step(block, mixture._e_step(block)[1])
+        mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = (
+            p.astype("f4") for p in parts
+        )
+    return mixture.means_
+
+
+def main() -> None:
+    parser = Parser(__doc__)
+    parser.add_argument("name", help="the experiment")
+    parser.add_argument("--nj", type=int, default=2)
+    parser.add_argument("--scikit-learn", action="store_true")
+    given = parser.parse()
+    experiment = Experiment(Path("data", given.name).resolve(), Path("exp", given.name).resolve())
+    spoken, ubm_of = (
+        store.data_dir(experiment, "background").utterances,
+        store.ubm_of(experiment, "background"),
+    )
+    jobs = [
+        (experiment, name, batch, given.scikit_learn)
+        for name in store.ubm_names(experiment)
+        for batch in batches([key for s in spoken if ubm_of[s] == name for key in spoken[s]], 50)
+    ]
+    Runner(given.nj, None).map(expect, jobs, kernels=not given.scikit_learn)
+
+
+if __name__ == "__main__":
+    run(main)

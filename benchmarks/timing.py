@@ -1,0 +1,38 @@
+"""Time whole commands, start-up and I/O included."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from dfasv.errors import UserError
+from dfasv.running.layout import recipe
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # of the largest process
+
+
+def timed(*command: object, **environment: str) -> Cost:
+    with tempfile.TemporaryFile() as said:
+        started, settings = time.perf_counter(), os.environ | environment
+        process = subprocess.Popen(list(map(str, command)), stdout=said, stderr=said, env=settings)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            said.seek(0)
+            raise UserError(f"{command} failed:\n{said.read().decode(errors='replace')[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss / 1024)
+
+
+def private_recipe(work: Path) -> None:
+    """Go to a copy of the recipe in a new folder, so that no experiment of the user's is touched."""
+    timed(sys.executable, "-c", "from dfasv.cli import main; main()", "init", work)
+    shutil.copytree(recipe() / "benchmarks", work / "benchmarks")
+    os.chdir(work)
+    os.environ["DFASV_CALLED_FROM"] = str(Path.cwd())

@@ -1,0 +1,156 @@
+"""Real processes are killed, interrupted and starved. The scores must come out the same."""
+
+import os
+import re
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from helpers import ENVIRONMENT, write
+
+# LR-MVSE, which notes each speaker that it starts and stalls on the fifth while `stall` exists.
+STALLING = """
+import os, time
+from pathlib import Path
+from dfasv.maths.dfa import Regression, feedback
+
+def adapt(problem):
+    here = Path(__file__).parent
+    with open(here / "calls", "a") as calls:
+        print(os.getpid(), file=calls)
+    while (here / "stall").exists() and len((here / "calls").read_text().split()) >= 5:
+        (here / "stalled").write_text(str(os.getpid()))
+        time.sleep(0.05)
+    return feedback(problem, Regression(problem.target), Regression(problem.anti))
+"""
+ADAPT = "--stage", 6, "--stop-stage", 7, "--adapter", "local/slow.py"
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+def stalled(recipe, *options):
+    """A run that has finished four speakers, and the process that hangs on another."""
+    local, journal = recipe.folder / "local", recipe.exp / "models/map+slow/.journal"
+    for name, text in (("slow.py", STALLING), ("stall", ""), ("stalled", "")):
+        write(local / name, text)
+    process = recipe.start(*ADAPT, *options, start_new_session=True)
+    wait_until(lambda: journal.exists() and journal.read_text().count('"archives"') >= 3)
+    return process, int(wait_until((local / "stalled").read_text))
+
+
+def alive(pid):
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def test_twenty_kills(fresh, tiny, finished):
+    random, options = (
+        np.random.default_rng(0),
+        ("--corpus", "kaldi", "--corpus-dir", tiny, "--nj", 2),
+    )
+    killed = []
+    for stage in (1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8):
+        process = fresh.start(*options, "--stage", max(1, stage - 1), start_new_session=True)
+        for line in process.stdout:
+            if re.match(rf"stage [{stage}-8]: .*making", line):
+                time.sleep(random.uniform(0, 0.02 if stage == 1 else 0.8))
+                os.killpg(process.pid, signal.SIGKILL)
+                break
+        output = process.communicate()[0]
+        assert process.returncode in (-signal.SIGKILL, 0), output
+        killed.append(process.returncode)
+        if stage not in (1, 8):
+            shutil.rmtree(fresh.exp / "report", ignore_errors=True)
+    fresh.run(*options)
+    assert killed.count(-signal.SIGKILL) >= 19 and fresh.score_bytes() == finished.score_bytes()
+    assert not list(fresh.exp.rglob("*.dfasv-part"))
+
+
+@pytest.mark.parametrize("fault", ["ctrl-c", "worker", "driver"])
+def test_finished_speakers_survive_and_no_worker_does(copied, fault):
+    process, worker = stalled(copied, "--nj", 2)
+    assert "in use by another run" in copied.refuses()
+    if fault == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        os.kill(worker if fault == "worker" else process.pid, signal.SIGKILL)
+    output = process.communicate(timeout=30)[0]
+    assert process.returncode and "Traceback" not in output
+    assert {"ctrl-c": "interrupted", "worker": "a worker was killed", "driver": ""}[fault] in output
+    calls = copied.folder / "local/calls"
+    wait_until(lambda: not any(map(alive, set(calls.read_text().split()))))
+    calls.unlink()
+    (copied.folder / "local/stall").unlink()
+    copied.run(*ADAPT)
+    assert len(calls.read_text().split()) <= 5
+    assert copied.score_bytes()["map+slow"] == copied.score_bytes()["map+lr-mvse"]
+
+
+def test_no_room_to_write(copied, finished):
+    shutil.rmtree(copied.exp / "frames")
+    output = copied.refuses(
+        "--stage",
+        3,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    assert "free some space" in output and ".ark" in output
+    copied.run("--stage", 3, "--stop-stage", 7)
+    assert copied.score_bytes() == finished.score_bytes()
+
+
+def test_an_endless_line_is_refused_under_a_memory_cap(fresh, tmp_path):
+    with (tmp_path / "key").open("wb") as stream:
+        stream.truncate(8 << 30)
+    cap = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))}
+    assert "key:1: the limit" in fresh.refuses(
+        tmp_path / "key", "scores", script="utils/evaluate.py", **cap
+    )
+
+
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finished):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address, corpus = f"tcp://127.0.0.1:{port}", ("--corpus", "kaldi", "--corpus-dir", tiny)
+    assert "cannot use the Dask scheduler" in fresh.refuses(*corpus, "--scheduler", address)
+    dask, local = (
+        [sys.executable, "-m", "dask"],
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    commands = [
+        ["scheduler", "--port", str(port)],
+        *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2,
+    ]
+    cluster = [
+        subprocess.Popen([*dask, *c, *local], env=ENVIRONMENT, cwd="/", stderr=subprocess.DEVNULL)
+        for c in commands
+    ]
+    try:
+        wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+        fresh.run(*corpus, "--scheduler", address, "--stop-stage", 5)
+        process, worker = stalled(fresh, "--scheduler", address)
+        assert worker in [member.pid for member in cluster]
+        os.kill(worker, signal.SIGKILL)
+        (fresh.folder / "local/stall").unlink()
+        output = process.communicate(timeout=120)[0]
+        assert process.returncode == 0 and "Traceback" not in output, output
+    finally:
+        for member in cluster:
+            member.kill()
+            member.wait()
+    assert fresh.score_bytes()["map+slow"] == finished.score_bytes()["map+lr-mvse"]

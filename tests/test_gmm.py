@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp, softmax
+
+from dfasv.maths import em, kernels
+from dfasv.maths.channel import ChannelOptions, piece_statistics, train_channel
+from dfasv.maths.cohort import Voice, distance, negative_samples
+from dfasv.maths.gmm import Gmm
+from dfasv.maths.scoring import linear_form, score, score_pair, statistics
+from dfasv.maths.selection import select
+from helpers import frames_of, log_densities, naive_score, random_gmm
+
+
+def test_exp():
+    x = np.linspace(-30, 0, 999, dtype=np.float32)
+    np.testing.assert_allclose([kernels.exp(v) for v in x], np.exp(x.astype(float)), rtol=3e-6)
+
+
+@given(
+    st.integers(1, 300),
+    st.integers(1, 45),
+    st.integers(1, 8),
+    st.integers(1, 40),
+    st.floats(0.01, 100),
+)
+def test_selection_is_the_exact_top(count, dim, top, frames, scale):
+    random = np.random.default_rng(count)
+    plain = random_gmm(random, count, dim)
+    ubm = Gmm(plain.weights, (plain.means + 3) * scale, plain.variances * scale**2)
+    features = ((random.normal(size=(frames, dim)) * 1.5 + 3) * scale).astype(np.float32)
+    index, values = select(ubm, features, top)
+    exact = log_densities(ubm, features)
+    np.testing.assert_allclose(values, -np.sort(-exact, 1)[:, :top], atol=2e-3)
+    np.testing.assert_allclose(values, np.take_along_axis(exact, index.astype(int), 1), atol=2e-3)
+    assert all(len(set(row)) == len(row) for row in index)
+
+
+def test_scores_and_statistics_match_scipy(random):
+    ubm, features = random_gmm(random), random.normal(size=(700, 4))
+    target, anti = ubm.means + 0.3 * random.normal(size=(2, 12, 4))
+    frames = frames_of(ubm, features)
+    expected = [
+        naive_score(ubm, target, features[a:b], frames.index[a:b])
+        - naive_score(ubm, anti, features[a:b], frames.index[a:b])
+        for a, b in ((0, 300), (300, 600))
+    ]
+    np.testing.assert_allclose(score_pair(frames.cut(300), ubm, target, anti), expected, atol=1e-5)
+    posteriors = softmax(log_densities(ubm, features, target), axis=1)
+    counts, sums = statistics(frames_of(ubm, features, 12), ubm, linear_form(ubm, target))
+    np.testing.assert_allclose(counts, posteriors.sum(0), rtol=1e-4)
+    np.testing.assert_allclose(sums, posteriors.T @ features, atol=1e-3)
+
+
+def test_an_em_step_matches_scipy(random):
+    ubm, features = random_gmm(random), random.normal(size=(5000, 4)).astype(np.float32)
+    sums, total = em.expect(ubm, features)
+    densities = log_densities(ubm, features)
+    posteriors, updated = softmax(densities, axis=1), em.maximize(sums.astype(float), 4, 1e-4)
+    means = posteriors.T @ features / posteriors.sum(0)[:, None]
+    assert total == pytest.approx(logsumexp(densities, 1).sum(), rel=1e-5)
+    np.testing.assert_allclose(updated.weights, posteriors.mean(0), rtol=1e-3)
+    np.testing.assert_allclose(updated.means, means, atol=1e-3)
+    np.testing.assert_allclose(
+        updated.variances,
+        posteriors.T @ features**2 / posteriors.sum(0)[:, None] - means**2,
+        atol=2e-3,
+    )
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 24])
+def test_training_floors_variances_and_leaves_no_dead_gaussian(random, size):
+    features = random.normal(size=(3000, 3)).astype(np.float32)
+    features[:1000] = 4  # a spike, on which a Gaussian would collapse
+    gmm = em.initial(3)
+    for step in em.schedule(em.UbmOptions(num_gauss=size)):
+        gmm = em.maximize(
+            em.expect(em.split(gmm, step.gaussians), features)[0].astype(float), 3, 0.01
+        )
+    gmm = em.split(gmm, size)
+    assert len(gmm.weights) == size and gmm.weights.sum() == pytest.approx(1)
+    assert gmm.weights.min() * 3000 > 1 and (gmm.variances >= 0.006 * features.var(0)).all()
+
+
+def test_the_cohort_distance_is_equation_30_per_frame(random):
+    ubm = random_gmm(random)
+    means, speech = (
+        ubm.means + random.normal(size=(2, 12, 4)),
+        [random.normal(size=(n, 4)) for n in (50, 400)],
+    )
+    voices = []
+    for model, features in zip(means, speech, strict=True):
+        frames, form = frames_of(ubm, features, 12), linear_form(ubm, model)
+        voices.append(Voice(frames, form, score(frames, form)[0]))
+    p = [[logsumexp(log_densities(ubm, x, model), 1).mean() for model in means] for x in speech]
+    assert distance(*voices) == pytest.approx(p[0][0] - p[0][1] + p[1][1] - p[1][0], abs=1e-4)
+
+    short, long = negative_samples(
+        [voice.speech for voice in voices], voices[0].model, 100, 2, True
+    )
+    assert short.bounds.tolist() == [[0, 50]]
+    assert set(score(long, voices[0].model)) == set(
+        np.sort(score(voices[1].speech.cut(100), voices[0].model))[2:]
+    )
+
+
+def test_compensation_removes_a_planted_channel(random):
+    ubm = Gmm(np.full(4, 0.25), 20 * np.eye(4), np.ones((4, 4)))
+    direction = np.array([1.0, -1, 0, 0])
+
+    def piece(strength):
+        return (
+            ubm.means[random.integers(4, size=300)]
+            + random.normal(size=(300, 4))
+            + strength * direction
+        )
+
+    speakers = [
+        frames_of(ubm, np.concatenate([piece(s) for s in random.normal(size=10)])) for _ in range(8)
+    ]
+    counts, offsets = zip(*(piece_statistics(s.cut(300), ubm) for s in speakers), strict=True)
+    channel = train_channel(np.concatenate(counts), np.concatenate(offsets), ChannelOptions(rank=1))
+    frames = frames_of(ubm, piece(1.5) + [0, 0, 1, 0])
+    left = (channel.compensate(frames, ubm) - ubm.means[frames.index[:, 0]]).mean(0)
+    np.testing.assert_allclose(left, [0, 0, 1, 0], atol=0.2)
