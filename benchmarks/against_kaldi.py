@@ -27,7 +27,7 @@ from dfasv.running.preparing import existing
 def as_wav(data: Path, corpus: Path) -> None:
     for part in SETS:
         shutil.copytree(data / part, corpus / part)
-        paths = {}
+        paths: dict[str, Path] = {}
         for key, entry in read_pairs(data / part / "wav.scp").items():
             paths[key] = corpus / part / f"{len(paths)}.wav"
             with open_audio(parse_source(entry)) as recording:
@@ -83,7 +83,8 @@ def kernels(gender: str) -> None:
             for f in (ours, products)
         )
         print(
-            f"{name} kernel: {own:.3f} µs a frame, {own / bare:.2f} times its matrix products ({bare:.3f})"
+            f"{name} kernel: {own:.3f} µs a frame, {own / bare:.2f} times its matrix products "
+            f"({bare:.3f})"
         )
 
 
@@ -97,13 +98,18 @@ def main() -> None:
     given = parser.parse()
     private_recipe(given.work)
     as_wav(given.data, Path("wav").resolve())
-    whole = "./run.sh --corpus kaldi --corpus-dir wav --name b --adapter none --stop-stage 7 --nj".split()  # noqa: SIM905
+    whole = ["./run.sh", "--corpus=kaldi", "--corpus-dir=wav", "--name=b", "--adapter=none"]
+    whole += ["--stop-stage=7", "--nj"]
     timed(*whole, given.nj)  # fills numba's cache
     experiment, total = ("--nj", given.nj, "data/b", "exp/b"), 0.0
 
     def show(name: str, ours: Cost, peer: Cost) -> None:
-        print(f"{name:26} dfasv {ours.seconds:6.2f} s {ours.megabytes:4.0f} MB, peer {peer.seconds:6.1f} s "
-              f"{peer.megabytes:4.0f} MB: {peer.seconds / ours.seconds:4.1f} times", flush=True)  # fmt: skip
+        print(
+            f"{name:26} dfasv {ours.seconds:6.2f} s {ours.megabytes:4.0f} MB, peer "
+            f"{peer.seconds:6.1f} s "
+            f"{peer.megabytes:4.0f} MB: {peer.seconds / ours.seconds:4.1f} times",
+            flush=True,
+        )
 
     for step, script, output in (
         ("features", ["02_make_features.py"], "features"),

@@ -31,7 +31,7 @@ def timed(*command: object, **environment: str) -> Cost:
 
 
 def private_recipe(work: Path) -> None:
-    """Go to a copy of the recipe in a new folder, so that no experiment of the user's is touched."""
+    """Go to a copy of the recipe in a new folder, away from the user's experiments."""
     timed(sys.executable, "-c", "from dfasv.cli import main; main()", "init", work)
     shutil.copytree(recipe() / "benchmarks", work / "benchmarks")
     os.chdir(work)

@@ -3,23 +3,18 @@
 # It takes run.sh's options and resumes like it; with --enroll-seconds 4 it writes `best-4s`.
 #
 # Each variant is one member, set up in conf/variants/: its own front end and UBM, channel
-# compensation, E-MVSE and AS-norm. `best` is the plain average of their scores.
+# compensation and AS-norm. `best` is the plain average of their scores. DFA is left out, as it
+# added nothing to these.
 set -euo pipefail
 . "$(dirname -- "$0")/../utils/parse_options.sh"
 
-variants=(wide linear fast plain fine)
+variants=wide,linear,fast,plain
 
-stages 1 7 --adapter none # the baseline, for the report
-z=70
-if ((stop_stage >= 6)); then
-  z=$(utils/eigenvoice_sizes.py --wanted "$z" "${experiment[@]}")
-fi
-member=(--adapter "e-mvse$z" --norm as)
-for variant in "${variants[@]}"; do
-  stages 2 7 --variant "$variant" "${member[@]}"
+stages 1 7 --adapter none --norm none # the baseline, for the report
+for variant in ${variants//,/ }; do
+  stages 2 7 --variant "$variant" --adapter none --norm as
 done
 if runs 7; then
-  steps/07_fuse.py --members "$(IFS=, && echo "${variants[*]}")" "${systems[@]}" "${member[@]}" \
-    "${experiment[@]}"
+  steps/07_fuse.py --members "$variants" "${systems[@]}" --adapter none --norm as "${experiment[@]}"
 fi
-stages 8 8 --adapter none
+stages 8 8 --adapter none --norm none

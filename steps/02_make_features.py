@@ -26,7 +26,8 @@ def extract(shard: Shard, options: MfccOptions, keep_cepstra: bool) -> Result:
         feats[utterance] = make_features(cepstra, options, speech)
         if keep_cepstra:
             kept[utterance] = cepstra
-            vad |= {} if speech is None else {utterance: speech}
+        if keep_cepstra and speech is not None:
+            vad[utterance] = speech
     notes = {"shapes": {key: matrix.shape for key, matrix in feats.items()}, "bad": bad}
     return Result(dict(zip(KINDS, (feats, kept, vad), strict=True)), notes, complete=not bad)
 

@@ -37,7 +37,8 @@ def train(
     speakers = speakers[:: max(1, -(-3 * len(speakers) // budget))]
     if not speakers:
         raise UserError(
-            f"channel.conf: no background speaker of UBM '{name}' has two pieces; lower --piece-seconds"
+            f"channel.conf: no background speaker of UBM '{name}' has two pieces; lower "
+            "--piece-seconds"
         )
     # The largest equal share that fits: those with much speech fill what the others leave.
     each = max(

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
-"""Stage 3: a universal background model for each gender, or a pooled one, as Kaldi DiagGmm files."""
+"""Stage 3: a universal background model for each gender, or a pooled one, as a Kaldi DiagGmm."""
 
 from collections import defaultdict
 

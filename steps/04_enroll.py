@@ -28,7 +28,8 @@ def prepare(
     speakers = [speaker for speaker in speakers if speaker.counts.sum() >= least_frames]
     if len(speakers) < 2:
         raise UserError(
-            f"{method.path.stem} needs 2 background speakers with enough speech for UBM '{name}'; add some, or lower --min-seconds"
+            f"{method.path.stem} needs 2 background speakers with enough speech for UBM '{name}'; "
+            "add some, or lower --min-seconds"
         )
     space = method.call(
         "prepare",

@@ -37,7 +37,10 @@ def main() -> None:
                 (row for cohort in sorted(cohorts, key=lambda c: c[0][0]) for row in cohort),
             )
             if (smallest := min(map(len, cohorts))) < options.cohort_size:
-                remark = f"B is capped from {options.cohort_size} to {smallest} by the background's size."
+                remark = (
+                    f"B is capped from {options.cohort_size} to {smallest} by the background's "
+                    "size."
+                )
                 output.notes["remarks"] = [remark]
                 say(f"  {remark}")
             output.finish()

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
-"""Stage 6: discriminative feedback adaptation, by each adapter in steps/adapt/ that --adapter names.
+"""Stage 6: discriminative feedback adaptation, by the adapters (steps/adapt/) in --adapter.
 
 Each target's model and anti-model learn from its own speech and its cohort's. `history` has a
 line for each iteration: model, iteration, loss, mis-verified positives, mis-verified negatives.

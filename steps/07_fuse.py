@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--members", required=True, type=listed(str), help="variants, as in a,b,c")
     stage = Stage(7, parser)
     experiment = stage.experiment
-    for system in (s for s in stage.systems if s.adapter and s.norm and not s.negatives):
+    for system in (s for s in stage.systems if s.norm):
         method = System(system.enroll).name
         fused = System("best" if method == "map" else f"best-{method}", system.seconds)
         members = [replace(system, variant=variant).name for variant in stage.arguments.members]

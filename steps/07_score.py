@@ -1,5 +1,5 @@
 #!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
-"""Stage 7: score every trial, the model against its anti-model, on the top C Gaussians (Eqs. 1, 6)."""
+"""Stage 7: score every trial, the model against its anti-model, on C Gaussians (Eqs. 1, 6)."""
 
 from functools import cache
 

@@ -36,7 +36,7 @@ def measure(
         ratios = calibration.apply(np.array(weights), scores[:, None])
     elif 0 < is_target[heard].sum() < heard.sum():
         known = scores[heard, None], is_target[heard]
-        weights = calibration.fit(*known, fitting.prior).tolist()  # for new recordings
+        weights = calibration.fit(*known, fitting).tolist()  # for new recordings
         if (
             held_out := calibration.cross_validate(*known, key.speakers[:, heard], fitting)
         ) is not None:

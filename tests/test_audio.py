@@ -17,9 +17,9 @@ from helpers import SHARED, needs, needs_shared, write
 VOICE, OTHER = (speak(name, name[0], "one", 6) for name in ("m1", "f2"))
 
 
-def read(entry, channel=None, rate=8000):
+def read(entry, channel=None):
     with audio.open_audio(audio.parse_source(str(entry))) as recording:
-        return np.concatenate(list(recording.samples(rate, [channel])))[:, 0]
+        return np.concatenate(list(recording.samples(8000, [channel])))[:, 0]
 
 
 def saved(path, samples=VOICE, rate=8000, **how):
@@ -114,8 +114,8 @@ def test_stereo_is_mixed_but_a_call_is_not(tmp_path):
 def test_shorten(tmp_path):
     folder = SHARED / "shorten"
     for name, channel in (("pcm-mono", 0), ("pcm-stereo", 1)):
-        samples, rate = soundfile.read(folder / f"{name}.wav", always_2d=True)
-        assert np.array_equal(read(folder / f"{name}.sph", channel, rate), samples[:, channel])
+        samples, _ = soundfile.read(folder / f"{name}.wav", always_2d=True)
+        assert np.array_equal(read(folder / f"{name}.sph", channel), samples[:, channel])
     samples, _ = soundfile.read(
         folder / "ulaw-mono.ulaw", format="RAW", subtype="ULAW", samplerate=8000, channels=1
     )

@@ -112,7 +112,8 @@ def test_pooled_backgrounds_and_voxceleb(tmp_path, tiny):
     )
     write(
         folder / "veri_test2.txt",
-        "1 id10000/a-0/00001.wav id10000/b-0/00001.wav\n0 id10000/a-0/00001.wav id10001/b-1/00001.wav\n",
+        "1 id10000/a-0/00001.wav id10000/b-0/00001.wav\n0 id10000/a-0/00001.wav "
+        "id10001/b-1/00001.wav\n",
     )
     recipe.run(
         "--corpus",

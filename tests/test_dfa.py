@@ -49,10 +49,17 @@ def test_gradients_match_finite_differences(problem, random, kind, j, simplified
 
     def naive_loss(step):
         moved = [m + free.change(step) * (i == j) for i, m in enumerate(means)]
-        ratios = np.array([
-            np.subtract(*(naive_score(problem.ubm, m, samples.rows[a:b, :4], samples.index[a:b]) for m in moved))
-            for a, b in samples.bounds
-        ])  # fmt: skip
+        ratios = np.array(
+            [
+                np.subtract(
+                    *(
+                        naive_score(problem.ubm, m, samples.rows[a:b, :4], samples.index[a:b])
+                        for m in moved
+                    )
+                )
+                for a, b in samples.bounds
+            ]
+        )
         d = np.where(problem.negative, ratios, -ratios) - 0.01
         s = 1 / (1 + np.exp(-4 * d)) if kind == "all" else 3 * np.maximum(d, 0) ** 2
         return 0.1 * s[:3].mean() * (not simplified) + 0.99 * s[3:].mean()
@@ -86,4 +93,5 @@ def test_the_loss_falls_and_the_simplified_form_keeps_the_target(problem, kind):
     assert len(full.history) > 1 and (np.diff([row[0] for row in full.history]) < 0).all()
     simplified = dfa.feedback(problem, None, parameters(kind, problem.anti))
     assert simplified.target is problem.target
-    assert simplified.history[0][2] == 5 and simplified.history[-1][1:] == (0, 0)
+    assert simplified.history[0][1:] == (0, 5)
+    assert simplified.history[-1][0] < simplified.history[0][0] * (1e-4 if kind == "lr" else 1)

@@ -1,5 +1,6 @@
 """Kaldi's own programs read what we write, and agree with what we compute."""
 
+import re
 import subprocess
 
 import kaldiio
@@ -19,6 +20,10 @@ def kaldi(*words, cwd=None):
     ).stdout
 
 
+def in_order(indices):
+    return " ".join(sorted(indices[0][:-1].split(), key=int)) + " ;"
+
+
 def test_likelihoods_selection_and_scores(finished, tmp_path):
     model, scp = finished.exp / "ubm/f/final.dubm", finished.exp / "features/test/feats.scp"
     assert "number of gaussians 16" in kaldi("gmm-global-info", model)
@@ -36,7 +41,10 @@ def test_likelihoods_selection_and_scores(finished, tmp_path):
         tmp_path / "ft0",
         Gmm(ubm.weights, Archive(finished.exp / "models/map/target.scp")["ft0"], ubm.variances),
     )
-    kaldi("gmm-gselect", "--n=5", model, f"scp:{scp}", f"ark:{tmp_path}/top")
+    kaldi("gmm-gselect", "--n=5", model, f"scp:{scp}", f"ark,t:{tmp_path}/top")
+    # Kaldi takes a list whose ends are 4 apart for a run of neighbours, unless it is sorted.
+    text = (tmp_path / "top").read_text()
+    write(tmp_path / "top", re.sub(r"(?<= )[\d ]+;", in_order, text))
     own, theirs = (
         dict(
             map(

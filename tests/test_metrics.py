@@ -80,7 +80,9 @@ def test_fusion_agrees_with_scikit_learn(random):
     theirs = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9, max_iter=999).fit(
         scores - 30, is_target
     )
-    ours = calibration.apply(calibration.fit(scores, is_target, 0.5), scores)
+    ours = calibration.apply(
+        calibration.fit(scores, is_target, calibration.CalibrationOptions(floor=0)), scores
+    )
     np.testing.assert_allclose(ours, theirs.decision_function(scores - 30), atol=0.02)
 
 
@@ -113,3 +115,12 @@ def test_normalization_by_hand():
     )
     assert normalize(np.array(7.0), [z], False) == pytest.approx(7 / np.sqrt(5))
     assert normalize(np.array(7.0), [z, t], True) == pytest.approx((5 + 2) / 2)
+
+
+def test_calibration_recovers_a_known_ratio_with_a_floor(random):
+    is_target = np.arange(100_000) < 50_000
+    scores = random.normal(size=100_000) + 3 * (is_target & (random.random(100_000) > 0.02))
+    weights = calibration.fit(scores[:, None], is_target, calibration.CalibrationOptions())
+    grid = np.linspace(-3, 4, 8)
+    truth = np.log(0.02 + 0.98 * np.exp(3 * grid - 4.5))
+    np.testing.assert_allclose(calibration.apply(weights, grid[:, None]), truth, atol=0.15)

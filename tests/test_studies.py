@@ -103,14 +103,14 @@ def test_verify_tells_accept_reject_and_error_apart(copied, tmp_path):
 
 def test_best_needs_no_labels_and_can_borrow_a_calibration(fresh, corpus, tiny):
     script = fresh.folder / "local/best.sh"
-    write(script, re.sub(r"variants=\(.*\)", "variants=(linear plain)", script.read_text()))
+    write(script, re.sub(r"variants=.*", "variants=linear,plain", script.read_text()))
     write(fresh.folder / "small/ubm.conf", "--num-gauss=8\n")
     fresh.run(
         "--corpus", "kaldi", "--corpus-dir", corpus, "--conf", "small", script="local/best.sh"
     )
     labelled, members = (
         fresh.score_bytes()["best"],
-        [fresh.scores(f"{v}+map+e-mvse5+asnorm") for v in ("linear", "plain")],
+        [fresh.scores(f"{v}+map+asnorm") for v in ("linear", "plain")],
     )
     trial, audio = ("ft0", "ft0-test0"), corpus / "my audio/ft0-test0.wav"
     assert fresh.scores("best")[trial] == pytest.approx(

@@ -53,11 +53,12 @@ def main() -> None:
             for m, t in zip(trials.model, trials.test, strict=True)
         ):
             raise UserError(
-                f"{given.train[0]} shares trials with {given.trials}; train on another list, or leave out --train"
+                f"{given.train[0]} shares trials with {given.trials}; train on another list, or "
+                "leave out --train"
             )
-        weights = calibration.fit(columns(given.train[1:], key), key.is_target, options.prior)
+        weights = calibration.fit(columns(given.train[1:], key), key.is_target, options)
         ratios = calibration.apply(weights, scores)
-        print("trained on another list; weights, then the offset:", *weights.round(4))
+        print("trained on another list; weights, offset and floor:", *weights.round(4))
     elif (
         ratios := calibration.cross_validate(scores, trials.is_target, speakers_of(trials), options)
     ) is not None:

@@ -45,7 +45,10 @@ def main() -> None:
                 line = f"{model}\t{segment}\t{side}\t{ratio:.6f}\n"
             else:
                 trial = f"{genders[model]} {model} {segment}" + f" {side}" * (given.form == "sre08")
-                line = f"{given.train_type} n {given.test_type} {trial} {'t' if ratio > threshold else 'f'} {ratio:.6f}\n"
+                line = (
+                    f"{given.train_type} n {given.test_type} {trial} "
+                    f"{'t' if ratio > threshold else 'f'} {ratio:.6f}\n"
+                )
             stream.write(line.encode())
 
 

@@ -19,6 +19,7 @@ from dfasv.formats.archives import read_record, write_ark
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest, file_digest, read_json, replacing, status, write_json
 from dfasv.formats.tables import parse_gender
+from dfasv.maths import calibration
 from dfasv.maths.metrics import CostOptions
 from dfasv.running import store
 from dfasv.running.jobs import one_blas_thread
@@ -187,9 +188,11 @@ class Verifier:
         self._refresh()
         if not self._measured or not self._measured.notes["calibration"]:
             raise UserError(
-                f"{self.system} has no calibration; run stage 8 on labelled trials, or with --calibrate-on"
+                f"{self.system} has no calibration; run stage 8 on labelled trials, or with "
+                "--calibrate-on"
             )
         score, seconds = self._scored(speaker, files)
-        weight, offset = self._measured.notes["calibration"]
-        llr, threshold = weight * score + offset, self._measured.settings(CostOptions).threshold
+        weights = np.array(self._measured.notes["calibration"])
+        llr = float(calibration.apply(weights, np.array([score])))
+        threshold = self._measured.settings(CostOptions).threshold
         return Verdict(speaker, self.system, llr > threshold, llr, threshold, score, seconds)

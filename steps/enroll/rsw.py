@@ -1,4 +1,4 @@
-"""Reference speaker weighting: the speaker is a weighted sum of the most likely background speakers."""
+"""Reference speaker weighting: a weighted sum of the most likely background speakers."""
 
 from typing import Any
 

@@ -23,10 +23,13 @@ FORMS = {
 CHANNELS = {"a": 0, "b": 1}
 
 
-def locate(path: str, folder: Path) -> str:
+def _bases(corpus: Path) -> list[str]:
     """A relative path starts from the corpus, else from where the user stands, as in Kaldi."""
-    here = os.environ.get("DFASV_CALLED_FROM", ".")
-    choices = [os.path.abspath(os.path.join(base, path)) for base in (folder, here, ".")]
+    return [str(corpus), os.environ.get("DFASV_CALLED_FROM", "."), "."]
+
+
+def locate(path: str, folder: Path) -> str:
+    choices = [os.path.abspath(os.path.join(base, path)) for base in _bases(folder)]
     return next(filter(os.path.exists, choices), choices[0])
 
 
@@ -101,7 +104,7 @@ def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = F
     return part
 
 
-def command_files(command: str, folder: Path | str) -> list[str]:
+def command_files(command: str, folder: str) -> list[str]:
     """The files that a command names, as far as its words tell."""
 
     try:
@@ -114,8 +117,9 @@ def command_files(command: str, folder: Path | str) -> list[str]:
 
 def command_folder(command: str, corpus: Path) -> str:
     """A command runs where most of its relative paths lead to files."""
-    choices = (corpus, os.environ.get("DFASV_CALLED_FROM", "."), ".")
-    return os.path.abspath(max(choices, key=lambda folder: len(command_files(command, folder))))
+    return os.path.abspath(
+        max(_bases(corpus), key=lambda folder: len(command_files(command, folder)))
+    )
 
 
 def files_of(utterance: Utterance) -> list[str]:

@@ -72,7 +72,8 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
 
     for utterance in corpus.background.utterances.values():
         problems += [
-            f"{utterance.place}: this background audio also enrolls {other.speaker} ({other.place}), "
+            f"{utterance.place}: this background audio also enrolls {other.speaker} "
+            f"({other.place}), "
             "which would flatter the result; take it out of the background"
             for other in sharing(utterance)[:1]
         ]
@@ -86,7 +87,8 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
     ]
     problems += trials.describe(
         np.flatnonzero(np.isin(trials.pairs, banned)),
-        "tests a model on its own enrollment audio, which would flatter the result; drop this trial",
+        "tests a model on its own enrollment audio, which would flatter the result; drop this "
+        "trial",
     )
 
 
@@ -118,7 +120,7 @@ def originals(paths: Iterable[str]) -> dict[str, str]:
     by_size = defaultdict(list)
     for path in filter(os.path.isfile, dict.fromkeys(paths)):
         by_size[os.path.getsize(path)].append(path)
-    original, alike = {}, defaultdict(list)
+    original, alike = {}, defaultdict[tuple[int, bytes], list[str]](list)
     for size, group in by_size.items():
         for path in group if len(group) > 1 else []:
             # Constant samples are silence, which says nothing about whose audio this is.

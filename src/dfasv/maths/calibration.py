@@ -1,4 +1,8 @@
-"""Logistic regression from one or more systems' scores to log-likelihood ratios."""
+"""Logistic regression from one or more systems' scores to log-likelihood ratios.
+
+A few target trials look like any impostor's, as when the speaker changes microphone. So the
+likelihood ratio has a floor, which also keeps those trials from flattening the slope.
+"""
 
 from dataclasses import dataclass
 
@@ -6,47 +10,57 @@ import numpy as np
 
 from dfasv.settings import Options, setting
 
+MOST_OF_A_CLASS = 100_000  # trials; a few weights need no more
+
 
 @dataclass(frozen=True)
 class CalibrationOptions(Options):
     conf = "calibration"
-    prior: float = setting(0.3, "the weight of target trials in the fit", least=1e-4, most=0.9999)
+    prior: float = setting(0.5, "the weight of target trials in the fit", least=1e-4, most=0.9999)
+    floor: float = setting(
+        0.02, "the least likelihood ratio; 0 for a straight line", least=0, most=0.5
+    )
     folds: int = setting(5, "groups of speakers in cross-validation", least=2, most=20)
 
 
-def fit(scores: np.ndarray, is_target: np.ndarray, prior: float) -> np.ndarray:
-    """(N, systems) -> [a weight for each system, offset], by Newton's method.
+def fit(scores: np.ndarray, is_target: np.ndarray, options: CalibrationOptions) -> np.ndarray:
+    """(N, systems) -> [a weight for each system, offset, floor], by Gauss-Newton.
 
     Labels are softened as Platt did, so that a short list without errors gives finite ratios.
     """
+    classes = np.flatnonzero(is_target), np.flatnonzero(~is_target)
+    kept = np.concatenate([rows[:: -(-len(rows) // MOST_OF_A_CLASS)] for rows in classes])
+    scores, is_target, prior = scores[kept], is_target[kept], options.prior
     centre, scale = scores.mean(axis=0), scores.std(axis=0) + 1e-12
     x = np.column_stack([(scores - centre) / scale, np.ones(len(scores))])
     targets, others = is_target.sum(), (~is_target).sum()
     label = np.where(is_target, (targets + 1) / (targets + 2), 1 / (others + 2))
     weight = np.where(is_target, prior / targets, (1 - prior) / others)
 
-    def loss(w: np.ndarray) -> float:
-        odds = x @ w
-        return float(weight @ (np.logaddexp(0, odds) - label * odds))
+    def at(w: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The loss, the posteriors, and the slope of each log-ratio in its linear score."""
+        linear = np.exp(np.clip(x @ w, -300, 300))
+        odds = (options.floor + linear) * (prior / (1 - prior))
+        loss = weight @ (np.log1p(odds) - label * np.log(odds))
+        return float(loss), odds / (1 + odds), linear / (options.floor + linear)
 
     w = np.zeros(x.shape[1])
-    value = loss(w)
+    value, p, slope = at(w)
     for _ in range(100):
-        p = 0.5 + 0.5 * np.tanh(0.5 * (x @ w))
-        curvature = (x.T * (weight * p * (1 - p))) @ x
-        step = np.linalg.lstsq(curvature, x.T @ (weight * (label - p)), rcond=1e-12)[0]
-        while (reached := loss(w + step)) > value + 1e-12:
+        curvature = (x.T * (weight * p * (1 - p) * slope**2)) @ x
+        step = np.linalg.lstsq(curvature, x.T @ (weight * (label - p) * slope), rcond=1e-12)[0]
+        while (reached := at(w + step))[0] > value + 1e-12:
             step /= 2
-        w, value = w + step, reached
-        if np.abs(step).max() < 1e-5:
+        w, gain, (value, p, slope) = w + step, value - reached[0], reached
+        if gain < 1e-9:
             break
-    return np.append(
-        w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale) - np.log(prior / (1 - prior))
-    )
+    return np.array([*w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale), options.floor])
 
 
 def apply(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return scores @ weights[:-1] + weights[-1]
+    """log(floor + exp(weights · scores + offset))."""
+    with np.errstate(divide="ignore", invalid="ignore"):  # a floor of 0; a test without speech
+        return np.logaddexp(np.log(weights[-1]), scores @ weights[:-2] + weights[-2])
 
 
 def cross_validate(
@@ -67,17 +81,5 @@ def cross_validate(
         if is_target[seen].all() or not is_target[seen].any():
             return None
         held_out = (low == a) & (high == b)
-        rows = np.flatnonzero(seen)
-        ratios[held_out] = apply(
-            fit(*_thinned(scores, is_target, rows), options.prior), scores[held_out]
-        )
+        ratios[held_out] = apply(fit(scores[seen], is_target[seen], options), scores[held_out])
     return ratios
-
-
-def _thinned(
-    scores: np.ndarray, is_target: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A few weights need no more than 100,000 trials of each class."""
-    classes = (rows[is_target[rows]], rows[~is_target[rows]])
-    kept = np.concatenate([part[:: -(-len(part) // 100_000)] for part in classes])
-    return scores[kept], is_target[kept]

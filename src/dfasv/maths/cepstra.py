@@ -8,7 +8,7 @@ import numpy as np
 from dfasv.maths.compiled import kernel
 from dfasv.settings import Options, setting
 
-BLOCK = 384  # frames whose spectra stay in the cache
+BLOCK = 512  # frames whose spectra stay in the cache
 TINY = np.float32(1e-20)  # keeps the log of digital silence finite, far below any real sound
 
 

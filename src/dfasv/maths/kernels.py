@@ -8,7 +8,7 @@ import numpy as np
 from dfasv.maths.compiled import kernel
 
 BLOCK = 128  # frames scored at a time; C to this power must fit in a float64
-NEGLIGIBLE = np.float32(np.log(1e-5))  # EM drops posteriors this far below the best: 0.007% in all
+NEGLIGIBLE = np.float32(np.log(1e-4))  # EM drops posteriors this far below the best: 0.05% in all
 
 
 @kernel("f4(f4)")
@@ -28,6 +28,8 @@ def add_expected(log_likelihoods: np.ndarray, rows: np.ndarray, sums: np.ndarray
     """sums[g] += Σ_t posterior(g | t) · rows[t]. Returns the frames' total log-likelihood."""
     count = log_likelihoods.shape[1]
     kept, shares = np.empty(count + 1, np.uint32), np.empty(count, np.float32)
+    eights, busy = np.zeros(count // 8 + 1, np.uint64), np.empty(count // 8 + 2, np.uint32)
+    close = eights.view(np.uint8)
     bits = log_likelihoods.view(np.int32)
     total = 0.0
     for t in range(len(rows)):
@@ -35,10 +37,16 @@ def add_expected(log_likelihoods: np.ndarray, rows: np.ndarray, sums: np.ndarray
         for g in range(count):
             order = max(order, np.int32(bits[t, g] ^ ((bits[t, g] >> 31) & 0x7FFFFFFF)))
         best = np.int32(order ^ ((order >> 31) & 0x7FFFFFFF)).view(np.float32)
-        n = np.uint64(0)
         for g in range(count):
-            kept[n] = g
-            n += np.uint64(log_likelihoods[t, g] >= best + NEGLIGIBLE)
+            close[g] = log_likelihoods[t, g] >= best + NEGLIGIBLE
+        hits, n = np.uint64(0), np.uint64(0)
+        for eight in range(len(eights)):  # list the close Gaussians, eight at a time at first
+            busy[hits] = eight
+            hits += np.uint64(eights[eight] != 0)
+        for i in range(hits):
+            for j in range(8):
+                kept[n] = 8 * busy[i] + j
+                n += np.uint64(close[np.uint64(8 * busy[i] + j)])
         for i in range(n):
             shares[i] = log_likelihoods[t, kept[i]] - best
         mass = np.float32(0)

@@ -86,9 +86,10 @@ def align(ubm: Gmm, features: np.ndarray, top: int) -> tuple[np.ndarray, np.ndar
     from dfasv.maths.selection import select
 
     index, log_likelihoods = select(ubm, features, top)
-    relative = log_likelihoods - log_likelihoods[:, :1]
-    mass = np.exp(relative) @ np.ones(index.shape[1], np.float32)
-    return index, relative - np.log(mass)[:, None]
+    relative = log_likelihoods.T.copy()  # numpy is slow along rows as short as C
+    relative -= relative[0].copy()
+    relative -= np.log(np.exp(relative).sum(axis=0))
+    return index, relative.T
 
 
 def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:

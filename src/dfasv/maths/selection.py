@@ -28,7 +28,7 @@ def select(ubm: Gmm, features: np.ndarray, top: int) -> tuple[np.ndarray, np.nda
     """(T, C) indices of the best Gaussians, best first, and log of their weight × density."""
     index = np.empty((len(features), min(top, len(ubm.weights))), np.uint32)
     log_likelihood = np.empty(index.shape, np.float32)
-    _select(np.require(features, np.float32, "CW"), *_screen(ubm), index, log_likelihood)
+    _select(np.require(features, np.float32, ["C", "W"]), *_screen(ubm), index, log_likelihood)
     return index, log_likelihood
 
 
@@ -48,7 +48,8 @@ def _screen(ubm: Gmm) -> tuple[np.ndarray, ...]:
     centred = exact - exact.mean(axis=0)  # changes no ranking
     coarse = np.zeros((padded, width), np.int16)
     coarse[:count] = np.rint(centred * FULL_SCALE / (np.linalg.norm(centred, axis=1).max() + 1e-9))
-    tiles = coarse.reshape(-1, TILE_GAUSSIANS, width // 2, 2).transpose(0, 2, 1, 3).copy()
+    pairs = coarse.reshape(-1, TILE_GAUSSIANS, width // 2, 2)[:, :, : len(centre) + 1]
+    tiles = pairs.transpose(0, 2, 1, 3).copy()
 
     # A key is a score whose low bits name its Gaussian, so a plain maximum also tells who won.
     masks, names = labels = np.zeros((2, padded), np.int32)
@@ -81,7 +82,7 @@ def _screen_tile(
         number, lanes = t.type, 2 * TILE_GAUSSIANS
 
         def address(array: Any, kind: Any, *place: Any) -> Any:
-            pointer = cgutils.get_item_pointer(context, code, *array, place)
+            pointer = cgutils.get_item_pointer(context, code, array[0], array[1], place)
             return code.bitcast(pointer, kind.as_pointer())
 
         def load(array: Any, kind: Any, *place: Any) -> Any:
@@ -147,7 +148,7 @@ def _select(
                 leaders[t, group] = LOWEST
         for tile in range(len(tiles)):
             for t in range(0, frames, TILE_FRAMES):
-                _screen_tile(coarse, tiles, labels, keys, leaders, t, tile)
+                _screen_tile(coarse, tiles, labels, keys, leaders, t, tile)  # type: ignore[call-arg]
 
         for rank in range(min(top + SPARE_CANDIDATES, count)):
             for t in range(frames):

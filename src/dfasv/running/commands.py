@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import os
 import signal
 import sys
@@ -67,6 +68,7 @@ def say(text: str) -> None:
 def run(main: Callable[[], int | None]) -> NoReturn:
     """Run a command and leave. Skipping the interpreter's clean-up saves a tenth of a second."""
     status, message = FAILED, ""
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
         status = main() or 0
     except UserError as error:

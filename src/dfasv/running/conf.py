@@ -49,7 +49,8 @@ def shown(value: object) -> str:
 
 def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
     """Raises ValueError, saying what the setting takes."""
-    kind, limits = type(field.default), field.metadata
+    kind: Any = type(field.default)
+    limits = field.metadata
     if kind in (bool, str):
         known: Mapping[str, Any] = TRUTH if kind is bool else {c: c for c in limits["choices"]}
         if text.lower() in known:
@@ -160,7 +161,8 @@ def listing(kind: type[Options]) -> str:
     for field in dataclasses.fields(kind):
         choices = f" ({', '.join(field.metadata['choices'])})" if field.metadata["choices"] else ""
         lines.append(
-            f"{flag(field.name) + '=' + shown(field.default):32} # {field.metadata['meaning']}{choices}\n"
+            f"{flag(field.name) + '=' + shown(field.default):32} # "
+            f"{field.metadata['meaning']}{choices}\n"
         )
     return "".join(lines)
 

@@ -62,7 +62,8 @@ def borrowed_calibration(inspector: Inspector, other: str, system: str) -> list[
     stamp = None if theirs.stale(folder) else theirs.require(folder)
     if not stamp or not stamp.notes["calibration"] or stamp.arguments["borrowed"]:
         raise UserError(
-            f"--calibrate-on {other}: it has no calibration of its own for {system}; run that system there on labelled trials, or give --calibrate-on none"
+            f"--calibrate-on {other}: it has no calibration of its own for {system}; run that "
+            "system there on labelled trials, or give --calibrate-on none"
         )
 
     def recipe_of(side: Inspector) -> dict[str, Any]:
@@ -74,6 +75,7 @@ def borrowed_calibration(inspector: Inspector, other: str, system: str) -> list[
 
     if recipe_of(inspector) != recipe_of(theirs):
         raise UserError(
-            f"--calibrate-on {other}: {system} has other settings or another background there, so its scores have another scale; make them alike, or give --calibrate-on none"
+            f"--calibrate-on {other}: {system} has other settings or another background there, so "
+            "its scores have another scale; make them alike, or give --calibrate-on none"
         )
     return stamp.notes["calibration"]

@@ -15,7 +15,8 @@ def _impostors(experiment: Experiment, name: str, options: NormOptions) -> list[
     speakers = list(store.background_means(experiment, name))
     if len(speakers) < 3:
         raise UserError(
-            f"--norm needs 3 background speakers for each UBM, and '{name}' has {len(speakers)}; add some"
+            f"--norm needs 3 background speakers for each UBM, and '{name}' has {len(speakers)}; "
+            "add some"
         )
     count = min(len(speakers), options.num_speakers)
     return [speakers[i * len(speakers) // count] for i in range(count)]

@@ -72,7 +72,8 @@ class Output:
         for path in (self.folder / name for name in new):
             if path.exists() or path.is_symlink():
                 raise UserError(
-                    f"{path}: the recipe did not write this file and will not replace it; move it away, or choose another --name"
+                    f"{path}: the recipe did not write this file and will not replace it; move it "
+                    "away, or choose another --name"
                 )
         if new:
             self._record(new, {})

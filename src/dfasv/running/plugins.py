@@ -50,7 +50,8 @@ class Plugin:
         kind = typing.get_type_hints(getattr(self.module, self.function)).get("options")
         if not getattr(kind, "__module__", "").startswith("dfasv.maths"):
             raise UserError(
-                f"{self.path}: annotate `options` with one of dfasv's classes; keep your own settings as constants"
+                f"{self.path}: annotate `options` with one of dfasv's classes; keep your own "
+                "settings as constants"
             )
         return [typing.cast(type[Options], kind)]
 
@@ -120,7 +121,8 @@ def load(function: str, name: str, home: Path | None = None) -> Plugin:
         "+" in path.stem or (folder / f"{path.stem}.py").exists() and path.parent != folder
     ):
         raise UserError(
-            f"{path}: systems are named after it; rename it, unlike a built-in method and without '+'"
+            f"{path}: systems are named after it; rename it, unlike a built-in method and without "
+            "'+'"
         )
     plugin = Plugin(path, function, int(digits) if digits else None)
     if not plugin.has(function):

@@ -6,6 +6,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def prepare(kind: str, parser: Parser, read: Reader) -> None:
     common = {"data", "exp", "nj", "scheduler", "conf", "variant"}
     stage = Stage(1, parser)
     experiment, arguments = stage.experiment, stage.arguments
-    chosen = {
+    chosen: dict[str, Any] = {
         k: v if isinstance(v, list) else str(v)
         for k, v in vars(arguments).items()
         if v and k not in common
@@ -62,7 +63,8 @@ def prepare(kind: str, parser: Parser, read: Reader) -> None:
     for lender, folder in lenders:
         if lender not in LENDERS or not Path(folder).is_dir():
             raise UserError(
-                f"--background {lender}:{folder}: write KIND:DIR with a folder that exists; {suggest(lender, LENDERS)}"
+                f"--background {lender}:{folder}: write KIND:DIR with a folder that exists; "
+                f"{suggest(lender, LENDERS)}"
             )
 
     _keep_edits(stage)
@@ -97,7 +99,8 @@ def _keep_edits(stage: Stage) -> None:
             backup.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, backup)
             say(
-                f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the corpus"
+                f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the "
+                "corpus"
             )
 
 
@@ -171,7 +174,8 @@ def _write(corpus: Corpus, output: Output) -> None:
     labels = f"{trials.is_target.sum():,} of them targets" if trials.labelled else "without labels"
     corpus.notes.insert(
         0,
-        f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and {len(trials):,} trials, {labels}.",
+        f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and "
+        f"{len(trials):,} trials, {labels}.",
     )
     output.stamp.sources = sources
     output.notes.update(remarks=corpus.notes, synthetic=corpus.synthetic)

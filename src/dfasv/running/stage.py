@@ -70,10 +70,10 @@ def requested_systems(arguments: Any) -> list[System]:
     )
     adapted = [("", 0), *itertools.product(adapters, [0, *arguments.negatives])]
     systems = [
-        System(method, seconds, *adapter, norm, arguments.variant)
+        System(method, seconds, adapter, negatives, norm, arguments.variant)
         for method in methods or ["map"]
         for seconds in arguments.enroll_seconds or [0]
-        for adapter in adapted
+        for adapter, negatives in adapted
         for norm in ["", *norms]
     ]
     if len({system.name for system in systems}) < len(set(systems)):

@@ -121,7 +121,8 @@ class Inspector:
         folder = self.owner(path)
         if stale := self.stale(folder):
             raise UserError(
-                f"{stale.reason}. Start from there: ./run.sh --stage {stale.stage}, with the same options"
+                f"{stale.reason}. Start from there: ./run.sh --stage {stale.stage}, with the same "
+                "options"
             )
         stamp = self.stamp(folder)
         assert stamp

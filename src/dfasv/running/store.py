@@ -69,7 +69,9 @@ def utterances(experiment: Experiment, part: str, name: str, keys: Sequence[str]
     LRUCache(SPEECH_BYTES, lambda frames: 4 * (frames.rows.size + 2 * frames.index.size)),
     lock=Lock(),
 )
-def _utterances(experiment: Experiment, scp: Path, _version: str, keys: tuple[str, ...]) -> Frames:
+def _utterances(
+    experiment: Experiment, scp: Path, _version: object, keys: tuple[str, ...]
+) -> Frames:
     own = scp.with_name(scp.name.replace("gselect", "feats"))  # if compensated or cut short
     features = archive(own if own.exists() else experiment.features(scp.parent.name) / "feats.scp")
     selected = archive(scp)

@@ -46,7 +46,8 @@ class TrainedSystem:
             store.data_dir(experiment, part).table("feats.scp") for part in ("background", "enroll")
         ):
             raise UserError(
-                f"{base.root} was trained on features that Kaldi made, which new audio would not match; train it from audio"
+                f"{base.root} was trained on features that Kaldi made, which new audio would not "
+                "match; train it from audio"
             )
         stamps = inspector.lineage([base.scores(name)])
         self.identity = digest(
@@ -71,7 +72,8 @@ class TrainedSystem:
         )
         if found < LEAST_SECONDS:
             raise UserError(
-                f"{', '.join(map(str, files))}: {found:.2f} s of speech is too little; give {LEAST_SECONDS:g} s or more"
+                f"{', '.join(map(str, files))}: {found:.2f} s of speech is too little; give "
+                f"{LEAST_SECONDS:g} s or more"
             )
         if seconds:
             return [first_speech(((c, None) for c in recordings), options.frames(seconds), options)]

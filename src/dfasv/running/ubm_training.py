@@ -99,7 +99,8 @@ def train(
             sums = np.sum(parts, axis=0, dtype=float)
             write_gmm(files[(number + 1) % 2][name], em.maximize(sums, dim, options.variance_floor))
             log(
-                f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, {sum(totals) / sums[:, 2 * dim].sum():.4f} a frame"
+                f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, "
+                f"{sum(totals) / sums[:, 2 * dim].sum():.4f} a frame"
             )
         write_json(record, state(number + 1))
     return {name: em.split(gmm, options.num_gauss) for name, gmm in load(len(steps)).items()}

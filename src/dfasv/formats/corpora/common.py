@@ -33,7 +33,8 @@ def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
                 path = Path(parent, name)
                 if re.search("[\n\r\udc80-\udcff]", str(path)):
                     problems.append(
-                        f"{str(path)!a}: a line break or a non-UTF-8 byte is in this name; rename it"
+                        f"{str(path)!a}: a line break or a non-UTF-8 byte is in this name; rename "
+                        "it"
                     )
                 else:
                     yield path

@@ -33,14 +33,15 @@ def background(folder: Path, problems: Problems, table: Path | None = None) -> P
         part.genders = read_genders(table, problems)
         missing = {u.speaker for u in part.utterances.values()} - part.genders.keys()
         problems += [
-            f"{table}: no row for the folder {speaker}; add one, and store ids as text if they have leading zeros"
+            f"{table}: no row for the folder {speaker}; add one, and store ids as text if they "
+            "have leading zeros"
             for speaker in sorted(missing)
         ]
     return part
 
 
 def _enrollment(keys: list[str]) -> list[str]:
-    """A speaker's first recording session if there are several, else the first half of the files."""
+    """A speaker's first recording session if there are several, else half of the files."""
     sessions = ["/".join(key.split("/")[1:-1][:1]) for key in keys]
     if len(set(sessions)) > 1:
         return [key for key, session in zip(keys, sessions, strict=True) if session == sessions[0]]
@@ -91,8 +92,10 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
         targets.append(able if lent else able[: max(len(speakers) // 3, min(2, len(speakers) - 2))])
     if max(map(len, targets), default=0) < 2:
         raise UserError(
-            f"{folder}: found {len(spoken)} speakers. An experiment needs 2 with two or more recordings "
-            "each, and 2 others for the background, as SPEAKER/[SESSION/]FILE; add some, or --background"
+            f"{folder}: found {len(spoken)} speakers. An experiment needs 2 with two or more "
+            "recordings "
+            "each, and 2 others for the background, as SPEAKER/[SESSION/]FILE; add some, or "
+            "--background"
         )
 
     corpus, pairs = (
@@ -121,7 +124,8 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
         "their first recording session, and are tested on the others"
         if across
         else (
-            "half their files, and are tested on the rest. Without session folders, error rates may flatter"
+            "half their files, and are tested on the rest. Without session folders, error rates "
+            "may flatter"
         )
     )
     notes.append(f"Targets were drawn with seed {seed}. They enroll on {how}.")
@@ -148,5 +152,6 @@ def _size_to_fit(corpus: Corpus) -> None:
     cohort = min(20, *map(len, speakers.values()))
     corpus.suggested = {"ubm": {"num_gauss": gaussians}, "cohort": {"cohort_size": cohort}}
     corpus.notes.append(
-        f"The background suits {gaussians} Gaussians and cohorts of {cohort}, unless conf says otherwise."
+        f"The background suits {gaussians} Gaussians and cohorts of {cohort}, unless conf says "
+        "otherwise."
     )

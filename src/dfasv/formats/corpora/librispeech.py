@@ -47,7 +47,7 @@ def background(folder: Path, problems: Problems) -> Part:
 
 
 def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
-    """Readers of the target subsets with several chapters are enrolled. All others are background."""
+    """Readers of the target subsets with several chapters are enrolled. Others are background."""
     subsets, genders = _subsets(folder, problems)
     for name in set(targets) - subsets.keys():
         raise UserError(f"{folder}: no subset {name}; set --targets: {suggest(name, subsets)}")
@@ -81,6 +81,7 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
     )
     corpus.trials = collect(folder, enumerate(pairs, 1), problems)
     corpus.notes.append(
-        f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other chapters of its gender."
+        f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other "
+        "chapters of its gender."
     )
     return corpus

@@ -34,7 +34,10 @@ def figures(findings: Findings, inspector: Inspector) -> Iterator[Figure]:
     )
     yield Figure("det", "DET curves", caption, (plots.det, (6.4, 5.4), findings, [shown]))
     if len(order) > 2:
-        caption = "95% intervals. Systems share their speakers, so judge a difference by its own interval, not by overlap."
+        caption = (
+            "95% intervals. Systems share their speakers, so judge a difference by its own "
+            "interval, not by overlap."
+        )
         yield Figure(
             "ranking", "All systems", caption, (plots.ranking, (9, 1 + 0.22 * len(order)), findings)
         )
@@ -42,7 +45,10 @@ def figures(findings: Findings, inspector: Inspector) -> Iterator[Figure]:
         "scores", "Score distributions", "", (plots.distributions, (9, 3.2), findings, pair)
     )
     if calibrated := [name for name in pair if findings.ratios(name) is not None]:
-        caption = "Where actual meets minimum, calibration is perfect. The upright line is the operating point."
+        caption = (
+            "Where actual meets minimum, calibration is perfect. The upright line is the "
+            "operating point."
+        )
         yield Figure(
             "bayes-error",
             "Calibration",
@@ -89,7 +95,10 @@ def _dfa_study(findings: Findings, inspector: Inspector) -> Iterator[Figure]:
             for panel, mean in zip(counts.values(), means, strict=True):
                 panel.setdefault(name, []).append((step, mean))
     if counts["Mis-verified negatives"]:
-        caption = "The mean over the targets. Iteration 0 is the enrolled model. Simplified forms see no positives."
+        caption = (
+            "The mean over the targets. Iteration 0 is the enrolled model. Simplified forms see "
+            "no positives."
+        )
         yield Figure(
             "fig5-iterations",
             "Mis-verified samples by iteration (Fig. 5)",
@@ -142,7 +151,10 @@ def _enrollment_study(findings: Findings) -> Iterator[Figure]:
         }
         moved = {name: pair[0][:, 1:3] for name, pair in pairs.items()}
         if moved["map-4s"].shape[1] == 2:
-            caption = f"Model {model}. Dots are the UBM's centres, and arrows show where 4 s of speech took them."
+            caption = (
+                f"Model {model}. Dots are the UBM's centres, and arrows show where 4 s of speech "
+                "took them."
+            )
             yield Figure(
                 "centres",
                 "How far the centres move",

@@ -84,7 +84,7 @@ class Findings:
         )
 
     def where(self, **fields: Any) -> dict[str, System]:
-        """The systems that are plain MAP but for these fields. `...` is any value but the default."""
+        """The systems that are plain MAP but for these fields. `...` is any that is set."""
         wanted = vars(System()) | fields
 
         def fits(key: str, value: Any) -> bool:

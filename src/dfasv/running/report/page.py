@@ -44,7 +44,8 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
             found.append(f"{notes['silent']} {folder.name} utterance(s) have no speech. {fate}")
         if notes.get("short"):
             found.append(
-                f"{notes['short']} model(s) have less speech than {folder.name} asks for, and use what there is."
+                f"{notes['short']} model(s) have less speech than {folder.name} asks for, and use "
+                "what there is."
             )
         for name, values in stamp.options.items():
             if name == "mllr" or "map_relevance" in values:

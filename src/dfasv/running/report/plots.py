@@ -14,9 +14,17 @@ COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#5
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)), (0, (1, 3)))
 MARKERS = "os^DvPX*"
 TICKS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95])
-STYLE = {"text.parse_math": False, "axes.grid": True, "grid.color": "#e4e4e4", "axes.axisbelow": True,
-         "pdf.fonttype": 42, "legend.fontsize": 9, "legend.handlelength": 3.2, "axes.spines.top": False,
-         "axes.spines.right": False}  # fmt: skip
+STYLE: Any = {
+    "text.parse_math": False,
+    "axes.grid": True,
+    "grid.color": "#e4e4e4",
+    "axes.axisbelow": True,
+    "pdf.fonttype": 42,
+    "legend.fontsize": 9,
+    "legend.handlelength": 3.2,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 Series = dict[str, list[tuple[float, ...]]]  # label -> (x, y) or (x, y, low, high)
 
 
@@ -144,6 +152,7 @@ def centres(figure: Any, before: np.ndarray, after: dict[str, np.ndarray]) -> No
         )
         axes.set(xlabel="Second feature", ylabel="Third feature")
         axes.set_title(
-            f"{name}: {np.mean(np.abs(moved - before).max(axis=1) > 1e-4):.0%} of the centres moved",
+            f"{name}: {np.mean(np.abs(moved - before).max(axis=1) > 1e-4):.0%} of the centres "
+            "moved",
             fontsize=10,
         )

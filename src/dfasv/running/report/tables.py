@@ -12,8 +12,16 @@ from dfasv.running.report.findings import Findings
 from dfasv.running.stamps import Inspector
 
 # Table 1 of Chao, Tsai and Wang: minDCF on NIST 2001.
-PAPER = {"map": 0.0460, "map+mve": 0.0434, "map+lr-mvse": 0.0394, "map+e-mvse70": 0.0413, "map+e-mvse140": 0.0415,
-         "map+sim-lr-mvse": 0.0390, "map+sim-e-mvse70": 0.0420, "map+sim-e-mvse140": 0.0416}  # fmt: skip
+PAPER = {
+    "map": 0.0460,
+    "map+mve": 0.0434,
+    "map+lr-mvse": 0.0394,
+    "map+e-mvse70": 0.0413,
+    "map+e-mvse140": 0.0415,
+    "map+sim-lr-mvse": 0.0390,
+    "map+sim-e-mvse70": 0.0420,
+    "map+sim-e-mvse140": 0.0416,
+}
 
 
 class Table(NamedTuple):
@@ -50,15 +58,23 @@ def _pooled(findings: Findings) -> list[Any]:
 
 def overview(findings: Findings) -> Table:
     cells = [
-        {"System": row["system"], "EER %": _span(row, "eer", ".2f"), "minDCF": _span(row, "min_dcf", ".4f"),
-         "Change": _change(row), "Actual DCF": number(row["act_dcf"], ".4f"), "Cllr": number(row["cllr"], ".3f"),
-         "minCllr": number(row["min_cllr"], ".3f")}
+        {
+            "System": row["system"],
+            "EER %": _span(row, "eer", ".2f"),
+            "minDCF": _span(row, "min_dcf", ".4f"),
+            "Change": _change(row),
+            "Actual DCF": number(row["act_dcf"], ".4f"),
+            "Cllr": number(row["cllr"], ".3f"),
+            "minCllr": number(row["min_cllr"], ".3f"),
+        }
         for row in _pooled(findings)
-    ]  # fmt: skip
+    ]
     costs = findings.costs
     caption = (
-        f"minDCF is not normalized: a miss costs {costs.c_miss:g}, a false alarm {costs.c_fa:g}, and the target prior "
-        f"is {costs.p_target:g}. Brackets are 95% intervals from a bootstrap over speakers. The change is in minDCF, "
+        f"minDCF is not normalized: a miss costs {costs.c_miss:g}, a false alarm {costs.c_fa:g}, "
+        "and the target prior "
+        f"is {costs.p_target:g}. Brackets are 95% intervals from a bootstrap over speakers. The "
+        "change is in minDCF, "
         "against MAP on as much speech."
     )
     return Table("overview", "All systems, best first", caption, pd.DataFrame(cells))
@@ -67,12 +83,24 @@ def overview(findings: Findings) -> Table:
 def tables(findings: Findings, inspector: Inspector) -> Iterator[Table]:
     yield overview(findings)
     differences = [
-        {"System": row["system"], "Against": row["baseline"], "EER, points": _span(row, "eer_change", "+.2f"),
-         "minDCF": _span(row, "min_dcf_change", "+.4f"),
-         "minDCF is": "lower" if row["min_dcf_change_high"] < 0 else "higher" if row["min_dcf_change_low"] > 0 else "not shown to differ"}
-        for row in _pooled(findings) if row["system"] != row["baseline"]
-    ]  # fmt: skip
-    caption = "A paired bootstrap over speakers. A difference is significant where its interval leaves out 0. The intervals are not widened for the number of systems."
+        {
+            "System": row["system"],
+            "Against": row["baseline"],
+            "EER, points": _span(row, "eer_change", "+.2f"),
+            "minDCF": _span(row, "min_dcf_change", "+.4f"),
+            "minDCF is": "lower"
+            if row["min_dcf_change_high"] < 0
+            else "higher"
+            if row["min_dcf_change_low"] > 0
+            else "not shown to differ",
+        }
+        for row in _pooled(findings)
+        if row["system"] != row["baseline"]
+    ]
+    caption = (
+        "A paired bootstrap over speakers. A difference is significant where its interval leaves "
+        "out 0. The intervals are not widened for the number of systems."
+    )
     yield Table("differences", "Which differences are real", caption, pd.DataFrame(differences))
     yield _by_gender(findings)
     yield _agreement(findings)
@@ -122,7 +150,10 @@ def _agreement(findings: Findings) -> Table:
         "Both wrong",
         "McNemar p",
     ]
-    caption = "Decisions at each system's minDCF threshold. McNemar's test takes trials as independent, which they are not: trust the bootstrap more."
+    caption = (
+        "Decisions at each system's minDCF threshold. McNemar's test takes trials as "
+        "independent, which they are not: trust the bootstrap more."
+    )
     return Table(
         "table2",
         "Agreement (the DFA paper's Table 2)",
@@ -148,7 +179,10 @@ def _times(findings: Findings, inspector: Inspector) -> Table:
                 "Share of the full form": f"{taken / full:.2f}" if full else "",
             }
         )
-    caption = "The median processor time in the adapter itself. The paper expects a quarter for the simplified forms, given as many positives as negatives."
+    caption = (
+        "The median processor time in the adapter itself. The paper expects a quarter for the "
+        "simplified forms, given as many positives as negatives."
+    )
     return Table("times", "Adaptation time", caption, pd.DataFrame(rows))
 
 
@@ -161,9 +195,15 @@ def _hardest(findings: Findings) -> Table:
     )
     share = findings.costs.cost(misses / targets.sum(), alarms / others.sum())
     rows = [
-        {"Model": trials.models[m], "Misses": f"{misses[m]} of {targets[m]}", "False alarms": f"{alarms[m]} of {others[m]}", "Share of the cost": f"{share[m] / share.sum():.1%}"}
-        for m in np.argsort(-share, kind="stable")[:10] if share[m]
-    ]  # fmt: skip
+        {
+            "Model": trials.models[m],
+            "Misses": f"{misses[m]} of {targets[m]}",
+            "False alarms": f"{alarms[m]} of {others[m]}",
+            "Share of the cost": f"{share[m] / share.sum():.1%}",
+        }
+        for m in np.argsort(-share, kind="stable")[:10]
+        if share[m]
+    ]
     return Table(
         "hardest",
         "The hardest speakers",

@@ -26,7 +26,8 @@ def write_report(
 
     shown, drawn = [], []
     answer = [
-        f"The trials lack target or nontarget labels, so there are scores and no metrics: {', '.join(names)}."
+        "The trials lack target or nontarget labels, so there are scores and no metrics: "
+        f"{', '.join(names)}."
     ]
     if len(findings.results):
         import matplotlib.figure  # noqa: F401 (once, before the workers fork)
