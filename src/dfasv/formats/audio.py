@@ -158,11 +158,14 @@ class Recording:
         start, end = (time * sound.samplerate for time in self.source.span or (0, np.inf))
         while len(block := sound.read(BLOCK, "int16" if whole_numbers else "float32", True)):
             if whole_numbers:
-                block = np.multiply(block, np.float32(2**-15), dtype=np.float32)
+                block = block.astype(np.float32)
+                block *= np.float32(2**-15)
             elif not np.abs(block).max() < 1e10:
                 raise BadAudio("it holds samples that are not finite")
             yield block[max(0, round(start) - count) : max(0, round(min(end - count, BLOCK)))]
             self._check_length(count := count + len(block))
+            if count == sound.frames:
+                break
         if not count or count < 0.99 * self.stated - 2400 * (sound.format == "MP3"):
             raise BadAudio("it is cut short" if count else "it is empty")
 

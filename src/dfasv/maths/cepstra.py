@@ -8,7 +8,7 @@ import numpy as np
 from dfasv.maths.compiled import kernel
 from dfasv.settings import Options, setting
 
-BLOCK = 512  # frames whose spectra stay in the cache
+BLOCK = 1024  # frames whose spectra stay in the cache
 TINY = np.float32(1e-20)  # keeps the log of digital silence finite, far below any real sound
 
 
@@ -105,7 +105,9 @@ class Analyser:
 
     def feed(self, samples: np.ndarray) -> None:
         window, shift = self.options.window, self.options.shift
-        samples = np.concatenate([self.pending, samples], dtype=np.float32)
+        samples = np.ascontiguousarray(samples, np.float32)
+        if len(self.pending):
+            samples = np.concatenate([self.pending, samples])
         count = max(0, (len(samples) - window) // shift + 1)
         for first in range(0, count, BLOCK):
             self.parts.append(self._cepstra(samples[first * shift :], min(BLOCK, count - first)))
@@ -120,14 +122,14 @@ class Analyser:
 
         options = self.options
         frames, energy = (
-            np.zeros((count, options.fft_size), np.float32),
+            np.empty((count, options.fft_size), np.float32),
             np.empty(count, np.float32),
         )
         _frame(
             samples, options.shift, options.preemphasis_coefficient, self.hamming, frames, energy
         )
-        bands = _power(rfft(frames).view(np.float32)) @ self.filters
-        cepstra = np.log(bands + TINY) @ self.dct
+        bands = _bands(rfft(frames).view(np.float32), self.filters)
+        cepstra = np.log(bands, out=bands).T @ self.dct
         cepstra[:, 0] = np.log(energy + TINY)
         return cepstra
 
@@ -156,14 +158,20 @@ def _frame(
         frames[t, 0] = (x[0] - preemphasis * x[0] - leak) * hamming[0]
         for i in range(size - 1):
             frames[t, i + 1] = (x[i + 1] - preemphasis * x[i] - leak) * hamming[i + 1]
+        for i in range(size, frames.shape[1]):
+            frames[t, i] = 0
 
 
-@kernel("f4[:,::1](f4[:,::1])")
-def _power(spectra: np.ndarray) -> np.ndarray:
-    """Squared magnitudes, from real and imaginary parts side by side."""
-    power = np.empty((len(spectra), spectra.shape[1] // 2), np.float32)
-    for t in range(len(power)):
-        for k in range(power.shape[1]):
+@kernel("f4[:,::1](f4[:,::1], f4[:,::1])")
+def _bands(spectra: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """(bands, T) the power in each filter, from real and imaginary parts side by side."""
+    bands, power = np.full((filters.shape[1], len(spectra)), TINY), np.empty_like(spectra[:, 0])
+    for k in range(len(filters)):
+        for t in range(len(spectra)):
             real, imaginary = spectra[t, np.uint64(2 * k)], spectra[t, np.uint64(2 * k + 1)]
-            power[t, k] = real * real + imaginary * imaginary
-    return power
+            power[t] = real * real + imaginary * imaginary
+        for band in range(len(bands)):
+            weight = filters[k, band]
+            for t in range(len(spectra) if weight else 0):  # a bin is in two filters at most
+                bands[band, t] += weight * power[t]
+    return bands

@@ -47,7 +47,8 @@ def make_features(
     starts = np.clip(kept - window // 2, 0, len(speech) - window)
     features = np.empty((len(kept), len(tracks)), np.float32)
     if options.normalization == "warp":
-        _warp(tracks, kept, starts, _normal_quantiles(window), features)
+        gains = np.float32(32000) / (np.abs(tracks).max(axis=1) + np.float32(1e-20))
+        _warp(tracks, gains, kept, starts, _normal_quantiles(window), features)
     elif options.normalization == "sliding":
         _standardize(tracks, kept, starts, window, features)
     else:
@@ -102,17 +103,32 @@ def _deltas(tracks: np.ndarray) -> np.ndarray:
     return slopes
 
 
-@kernel("(f4[:,::1], i8[::1], i8[::1], f4[::1], f4[:,::1])")
+@kernel("(f4[:,::1], f4[::1], i8[::1], i8[::1], f4[::1], f4[:,::1])")
 def _warp(
-    tracks: np.ndarray, kept: np.ndarray, starts: np.ndarray, normal: np.ndarray, out: np.ndarray
+    tracks: np.ndarray,
+    gains: np.ndarray,
+    kept: np.ndarray,
+    starts: np.ndarray,
+    normal: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Feature warping (Pelecanos and Sridharan): a value's rank in its window, as a quantile."""
+    """Feature warping (Pelecanos and Sridharan): a value's rank in its window, as a quantile.
+
+    Values are compared in 16 bits, twice as many at a time. A rare tie moves a rank by one.
+    """
+    window, count = len(normal), tracks.shape[1]
+    span = -(-window // 64) * 64  # whole vectors; `inside` masks the surplus
+    levels, inside = np.zeros(count + span, np.int16), np.zeros(span, np.int16)
+    for k in range(window):
+        inside[k] = 1
     for d in range(len(tracks)):
+        for t in range(count):
+            levels[t] = np.int32(tracks[d, t] * gains[d])
         for i in range(len(kept)):
-            value, start, rank = tracks[d, kept[i]], np.uint64(starts[i]), np.int32(0)
-            for k in range(len(normal)):
-                rank = np.int32(rank + (tracks[d, start + np.uint64(k)] < value))
-            out[i, d] = normal[np.uint32(rank)]
+            level, start, rank = levels[np.uint64(kept[i])], np.uint64(starts[i]), np.int16(0)
+            for k in range(span):
+                rank = np.int16(rank + (inside[k] & (levels[start + np.uint64(k)] < level)))
+            out[i, d] = normal[np.uint16(rank)]
 
 
 @kernel("(f4[:,::1], i8[::1], i8[::1], i8, f4[:,::1])")

@@ -1,7 +1,7 @@
 """Find each frame's C best Gaussians: screen all in 16-bit integers, then score the best exactly.
 
 A CPU multiplies 16-bit integers twice as fast as floats, and only the ranking is needed here.
-The screen is good to a few hundredths of a nat, so it passes on two spare candidates.
+The screen is good to a few hundredths of a nat, so it passes on a spare candidate.
 This module imports numba, so import it where it is used.
 """
 
@@ -16,11 +16,11 @@ from numba.extending import intrinsic
 from dfasv.maths.compiled import kernel
 from dfasv.maths.gmm import Gmm
 
-SPARE_CANDIDATES = 2
+SPARE_CANDIDATES = 1
 FULL_SCALE = 32000.0  # the norm of a scaled row; by Cauchy-Schwarz a product then fits in 31 bits
 TILE_FRAMES, TILE_GAUSSIANS = 6, 16  # a tile of sums that stays in the CPU's registers
 BLOCK = 2 * TILE_FRAMES
-GROUPS = 2 * TILE_GAUSSIANS  # Gaussian g competes in group g % GROUPS
+GROUPS = 4 * TILE_GAUSSIANS  # Gaussian g competes in group g % GROUPS
 LOWEST = -(2**31)
 
 
@@ -127,6 +127,7 @@ def _select(
 ) -> None:
     (count, width), dim, top = exact.shape, features.shape[1], index.shape[1]
     padded = labels.shape[1]
+    groups = min(GROUPS, padded)  # always GROUPS, but a constant would be unrolled, not vectorized
     rows = np.zeros((BLOCK, width), np.float32)  # [x, x², 1]
     coarse = np.zeros((BLOCK, width), np.int16)
     keys = np.empty((BLOCK, padded + 16), np.int32)  # rows 4096 bytes apart would clash in cache
@@ -144,7 +145,7 @@ def _select(
             gain = np.float32(FULL_SCALE) / np.sqrt(energy)
             for k in range(width):
                 coarse[t, k] = np.int32(np.rint(rows[t, k] * gain))
-            for group in range(GROUPS):
+            for group in range(groups):
                 leaders[t, group] = LOWEST
         for tile in range(len(tiles)):
             for t in range(0, frames, TILE_FRAMES):
@@ -154,7 +155,7 @@ def _select(
             for t in range(frames):
                 # Take the best leader, and let the next best of its group succeed it.
                 winner, successor = np.int32(LOWEST), np.int32(LOWEST)
-                for group in range(GROUPS):
+                for group in range(groups):
                     winner = max(winner, leaders[t, group])
                 g = np.uint32(winner & ~labels[0, 0])
                 keys[t, g] = LOWEST
