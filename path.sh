@@ -3,7 +3,7 @@
 # To use an environment of your own instead: export DFASV_PYTHON=/path/to/python
 
 DFASV_RECIPE=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd -P)
-export DFASV_RECIPE DFASV_CALLED_FROM=${DFASV_CALLED_FROM:-$PWD} PYTHONUTF8=1
+export DFASV_RECIPE PYTHONUTF8=1
 unset PYTHONDONTWRITEBYTECODE # each of a run's dozen scripts would compile the library again
 # Jobs supply the parallelism. Threads would only compete with them.
 export OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1

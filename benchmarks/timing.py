@@ -35,4 +35,3 @@ def private_recipe(work: Path) -> None:
     timed(sys.executable, "-c", "from dfasv.cli import main; main()", "init", work)
     shutil.copytree(recipe() / "benchmarks", work / "benchmarks")
     os.chdir(work)
-    os.environ["DFASV_CALLED_FROM"] = str(Path.cwd())

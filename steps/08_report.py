@@ -21,7 +21,7 @@ def main() -> None:
         raise UserError("no system has fresh scores; run ./run.sh from its first stage")
     notes = left_out + list(experiment.recall().get("remarks", {}).values())
 
-    folder, template = experiment.root / "report", LIBRARY / "running" / "report" / "page.html"
+    folder, template = experiment.root, LIBRARY / "running" / "report" / "page.html"
     if output := stage.begin(
         folder,
         [experiment.data, *map(experiment.metrics, names)],

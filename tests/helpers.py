@@ -109,7 +109,8 @@ class Recipe:
 def made(output):
     """The folders, under data/NAME or exp/NAME, that a run made."""
     lines = [line for line in output.splitlines() if ": making " in line]
-    return ["/".join(line.partition(": making ")[2].split("/")[2:]) or "data" for line in lines]
+    paths = [line.partition(": making ")[2].split("/") for line in lines]
+    return ["/".join(path[2:]) or {"data": "data", "exp": "report"}[path[0]] for path in paths]
 
 
 def random_gmm(random, count=12, dim=4):

@@ -74,8 +74,6 @@ def test_twenty_kills(fresh, tiny, finished):
         output = process.communicate()[0]
         assert process.returncode in (-signal.SIGKILL, 0), output
         killed.append(process.returncode)
-        if stage not in (1, 8):
-            shutil.rmtree(fresh.exp / "report", ignore_errors=True)
     fresh.run(*options)
     assert killed.count(-signal.SIGKILL) >= 19 and fresh.score_bytes() == finished.score_bytes()
     assert not list(fresh.exp.rglob("*.dfasv-part"))

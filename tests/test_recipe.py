@@ -80,7 +80,14 @@ def test_only_what_depends_on_a_change_runs_again(copied, finished):
     script = copied.folder / "steps/05_select_cohorts.py"
     write(script, script.read_text() + "# edited\n")
     write(exp / "models/map/notes.txt", "mine")
-    assert made(copied.run()) == ["features/test", "frames/enroll", "models/map", "cohorts/map"]
+    shutil.rmtree(exp / "report")
+    assert made(copied.run()) == [
+        "features/test",
+        "frames/enroll",
+        "models/map",
+        "cohorts/map",
+        "report",
+    ]
     assert copied.score_bytes() == scores and (exp / "models/map/notes.txt").read_text() == "mine"
     assert "1 jobs to run, 7 already done" in (exp / "log/04_enroll.log").read_text()
 

@@ -164,6 +164,7 @@ def main() -> None:
     )
     kind = corpus.pop("kind")
     variables = {
+        "name": name,
         "stage": arguments.stage,
         "stop_stage": arguments.stop_stage,
         "corpus": kind,

@@ -12,12 +12,13 @@ from dfasv.formats.trials import read_trials
 from dfasv.maths.significance import linked_speakers
 from dfasv.running import store
 from dfasv.running.layout import Experiment
+from dfasv.running.output import JOURNAL
 from dfasv.running.stamps import Inspector, Stale
 
 
 def scored_systems(inspector: Inspector) -> dict[str, Stale | None]:
     """Every system that was ever scored, and why it is stale if it is."""
-    folders = sorted(inspector.experiment.scores("").glob("*/.journal"))
+    folders = sorted(inspector.experiment.scores("").glob(f"*/{JOURNAL}"))
     return {journal.parent.name: inspector.stale(journal.parent) for journal in folders}
 
 

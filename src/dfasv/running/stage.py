@@ -17,7 +17,7 @@ from dfasv.running.commands import Parser, listed, positive, say
 from dfasv.running.jobs import Runner
 from dfasv.running.layout import Experiment, System, portable, recipe
 from dfasv.running.locking import lock
-from dfasv.running.output import Output
+from dfasv.running.output import JOURNAL, Output
 from dfasv.running.stamps import Inspector, Stamp, changed_settings, changed_source, code_digests
 from dfasv.settings import Options
 
@@ -167,7 +167,7 @@ class Stage:
     def _why(self, folder: Path, wanted: Stamp) -> str | None:
         made = self.inspector.stamp(folder)
         if not made:
-            return "unfinished" if folder.exists() else "new"
+            return "unfinished" if (folder / JOURNAL).exists() else "new"
         reasons = [changed_settings(made.options.get(n, {}), o) for n, o in wanted.options.items()]
         for symbol in made.inputs | wanted.inputs:
             if made.inputs.get(symbol) != wanted.inputs.get(symbol):

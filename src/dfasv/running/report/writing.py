@@ -22,7 +22,7 @@ def write_report(
     systems = {name: System(**fields.get("fused", fields)) for name, fields in made_from.items()}
     findings = Findings(experiment, systems, measured, measured[names[0]].settings(CostOptions))
     stamps = inspector.lineage([experiment.data, *map(experiment.metrics, names)])
-    write_text(output.file("../results.tsv"), as_tsv(findings.results))
+    write_text(output.file("results.tsv"), as_tsv(findings.results))
 
     shown, drawn = [], []
     answer = [
@@ -36,16 +36,16 @@ def write_report(
         shown = [table for table in tables(findings, inspector) if len(table.cells)]
     for table in shown:
         for suffix, convert in (("tsv", as_tsv), ("md", as_markdown), ("tex", as_latex)):
-            write_text(output.file(f"{table.name}.{suffix}"), convert(table.cells))
+            write_text(output.file(f"report/{table.name}.{suffix}"), convert(table.cells))
     pictures = output.runner.map(plots.render, [figure.job for figure in drawn], kernels=False)
     for figure, files in zip(drawn, pictures, strict=True):
         for suffix, content in zip(("png", "pdf"), files, strict=True):
-            with replacing(output.file(f"{figure.name}.{suffix}")) as stream:
+            with replacing(output.file(f"report/{figure.name}.{suffix}")) as stream:
                 stream.write(content)
     pngs = [(figure, png) for figure, (png, _) in zip(drawn, pictures, strict=True)]
     remarks = page.remarks(stamps) + left_out
     write_text(
-        output.file("../report.html"),
+        output.file("report.html"),
         page.render(inspector, stamps, answer=answer, tables=shown, figures=pngs, remarks=remarks),
     )
     synthetic = ["The voices are synthetic."] * stamps[experiment.data].notes["synthetic"]
