@@ -107,7 +107,7 @@ def main() -> None:
         print(
             f"{name:26} dfasv {ours.seconds:6.2f} s {ours.megabytes:4.0f} MB, peer "
             f"{peer.seconds:6.1f} s "
-            f"{peer.megabytes:4.0f} MB: {peer.seconds / ours.seconds:4.1f} times",
+            f"{peer.megabytes:4.0f} MB: {peer.seconds / ours.seconds:5.2f} times",
             flush=True,
         )
 

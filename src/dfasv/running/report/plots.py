@@ -120,7 +120,9 @@ def bayes_error(figure: Any, findings: Findings, names: list[str]) -> None:
 
 def lines(figure: Any, xlabel: str, panels: dict[str, Series], doubling: bool = False) -> None:
     for axes, (ylabel, series) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+        figure.subplots(1, len(panels), squeeze=False, sharey=not doubling)[0],
+        panels.items(),
+        strict=True,
     ):
         for i, (label, points) in enumerate(series.items()):
             x, y, *ends = np.array(sorted(points), float).T
