@@ -1,4 +1,4 @@
-"""The manual's commands work as typed, from an installed wheel. `bash` blocks need no outside data."""
+"""The manual works as typed, from an installed wheel. Its `bash` blocks need no outside data."""
 
 import os
 import re
