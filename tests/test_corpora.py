@@ -80,7 +80,7 @@ def test_a_folder_of_recordings_gives_a_result(tmp_path):
     write(folder / "f 0/monday/._take 1.FLAC", "junk")
     write(
         folder / "genders.csv",
-        "\ufeffNotes;Sex;Speaker\r\n"
+        "\ufeffOur voices\r\nNotes;Sex;Speaker\r\n"
         + "".join(f'"a;b";{"Female" if n[0] == "f" else "M"};{n}\r\n' for n in names)
         + ";;\r\n",
     )

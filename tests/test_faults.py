@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -46,7 +47,8 @@ def stalled(recipe, *options):
     local, journal = recipe.folder / "local", recipe.exp / "models/map+slow/.journal"
     for name, text in (("slow.py", STALLING), ("stall", ""), ("stalled", "")):
         write(local / name, text)
-    process = recipe.start(*ADAPT, *options, start_new_session=True)
+    foreground = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = recipe.start(*ADAPT, *options, start_new_session=True, preexec_fn=foreground)
     wait_until(lambda: journal.exists() and journal.read_text().count('"archives"') >= 3)
     return process, int(wait_until((local / "stalled").read_text))
 

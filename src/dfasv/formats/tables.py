@@ -82,9 +82,9 @@ def read_sheet(path: Path, delimiters: str = "\t;,") -> Iterator[Row]:
     for number, line in read_lines(path):
         if re.fullmatch("sep=.", line):
             continue
-        delimiter = delimiter or next((mark for mark in delimiters if mark in line), " ")
+        delimiter = delimiter or next((mark for mark in delimiters if mark in line), None)
         try:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            fields = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
         except csv.Error as error:
             raise UserError(f"{path}:{number}: {error}; is this the right file?") from None
         if any(fields):

@@ -17,7 +17,8 @@ from dfasv.running.locking import die_with_parent
 
 def _start_worker() -> None:
     die_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a background run
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
 
 
 @cache

@@ -49,26 +49,27 @@ def as_id(name: str) -> str:
 
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:
     """A sheet with a speaker in the first column and a gender in the second, or under a header."""
-    genders: dict[str, str] = {}
-    speaker, gender = 0, 1
-    for number, row in enumerate(read_sheet(path)):
+    rows = list(read_sheet(path))
+    used = sorted({column for row in rows for column, field in enumerate(row.fields) if field})
+    speaker, gender = [*used, 1, 1][:2]
+    for number, row in enumerate(rows):
         names = [field.lower() for field in row.fields]
-        if (
-            number == 0
-            and len(names) > 1
-            and names[1] not in GENDERS
-            and (found := {"gender", "sex"} & set(names))
-        ):
+        if (found := {"gender", "sex"} & set(names)) and not GENDERS.keys() & set(names):
             gender = names.index(min(found))
             titled = [i for i, name in enumerate(names) if re.match("speaker|spk|folder", name)]
-            speaker = titled[0] if titled else int(gender == 0)
-        elif len(names) <= max(speaker, gender):
+            speaker = next((i for i in [*titled, *used] if i != gender), len(names))
+            rows = rows[number + 1 :]  # what stands above a header is a title
+            break
+
+    genders: dict[str, str] = {}
+    for row in rows:
+        if len(row.fields) <= max(speaker, gender) or not row.fields[speaker]:
             problems.append(f"{row.place}: a column is missing; write a speaker and f or m")
-        else:
-            name, value = (
-                as_id(row.fields[speaker]),
-                parse_gender(row.fields[gender], row.place, problems),
-            )
-            if genders.setdefault(name, value) != value:
-                problems.append(f"{row.place}: {name} has another gender further up; keep one")
+            continue
+        name, value = (
+            as_id(row.fields[speaker]),
+            parse_gender(row.fields[gender], row.place, problems),
+        )
+        if genders.setdefault(name, value) != value:
+            problems.append(f"{row.place}: {name} has another gender further up; keep one")
     return genders
