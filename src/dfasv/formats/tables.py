@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,20 +29,27 @@ class Row(NamedTuple):
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Line numbers and the lines that are not blank, without space at either end."""
+    return chain.from_iterable(_blocks_of_lines(path))
+
+
+def _blocks_of_lines(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
+    """Many lines at a time, so that no Python code runs for each of ten million."""
+    first = 1
     try:
-        with watch(path).open(encoding="utf-8-sig", errors="surrogateescape") as stream:
-            for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE), ""), 1):
-                if len(line) == LONGEST_LINE:
+        with watch(path).open(encoding="utf-8", errors="surrogateescape") as stream:
+            while text := stream.read(1 << 16) + stream.readline(LONGEST_LINE):
+                # A BOM can be anywhere, from joining files that each had one.
+                lines = text.replace("\ufeff", "").removesuffix("\n").split("\n")
+                if len(lines[-1]) >= LONGEST_LINE - 1:
                     raise UserError(
-                        f"{path}:{number}: the limit for a line is {LONGEST_LINE:,} characters; "
-                        "is this the right file?"
+                        f"{path}:{first + len(lines) - 1}: the limit for a line is "
+                        f"{LONGEST_LINE:,} characters; is this the right file?"
                     )
-                if "\0" in line or not line.isascii():
-                    if NOT_TEXT.search(line):
-                        raise UserError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-                    line = line.lstrip("\ufeff")  # from joining files that each had a BOM
-                if line := line.strip():
-                    yield number, line
+                if ("\0" in text or not text.isascii()) and (found := NOT_TEXT.search(text)):
+                    number = first + text.count("\n", 0, found.start())
+                    raise UserError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+                yield filter(itemgetter(1), enumerate(map(str.strip, lines), first))
+                first += len(lines)
     except OSError as error:
         raise UserError(f"{path}: cannot read it ({error.strerror}); check the path") from None
 

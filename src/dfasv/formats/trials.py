@@ -2,8 +2,10 @@
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -59,36 +61,51 @@ class Trials:
         return found + [f"{self.source}: and {rest:,} more like that"] * (rest > 0)
 
 
+def _scores(rows: Sequence[Sequence[str]]) -> list[float]:
+    scores = [float(row[2]) for row in rows]
+    if not np.isfinite(scores).all():
+        raise ValueError
+    return scores
+
+
+def _labels(rows: Sequence[Sequence[str]]) -> list[float]:
+    return [LABELS[row[2].lower()] if len(row) != 2 else math.nan for row in rows]
+
+
 def collect(
     source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False
 ) -> Trials:
     """Check and number the trials, or the scores, of any list."""
-    models: dict[str, int] = {}
-    tests: dict[str, int] = {}
+    models, tests = (defaultdict[str, int](count().__next__) for _ in range(2))
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
-    form = (
-        "'model test score', with a finite score" if scores else "'model test [target|nontarget]'"
-    )
-    for number, fields in entries:
+    parse, form = _labels, "'model test [target|nontarget]'"
+    if scores:
+        parse, form = _scores, "'model test score', with a finite score"
+
+    def add(batch: Sequence[Entry]) -> None:
+        numbers, rows = zip(*batch, strict=True)
         try:
-            if scores:
-                value = float(fields[2])
-                if not math.isfinite(value) or len(fields) > 3 and fields[3].isdigit():
-                    raise ValueError
-            else:
-                value = LABELS[fields[2].lower()] if len(fields) != 2 else math.nan
+            values.fromlist(parse(rows))
         except (LookupError, ValueError):
-            problems.append(f"{source}:{number}: found '{' '.join(fields)[:80]}'; write {form}")
-            if len(problems) > 10 * MOST_PROBLEMS_SHOWN:
-                problems.raise_any()
-            continue
-        model.append(models.setdefault(fields[0], len(models)))
-        test.append(tests.setdefault(fields[1], len(tests)))
-        values.append(value)
-        lines.append(number)
+            for entry in batch if len(batch) > 1 else ():  # one by one, to find the bad lines
+                add([entry])
+            if len(batch) == 1:
+                found = " ".join(rows[0])[:80]
+                problems.append(f"{source}:{numbers[0]}: found '{found}'; write {form}")
+            return
+        model.fromlist([models[row[0]] for row in rows])
+        test.fromlist([tests[row[1]] for row in rows])
+        lines.fromlist(list(numbers))
+
+    entries = iter(entries)
+    while batch := list(islice(entries, 500)):
+        add(batch)
+        if len(problems) > 10 * MOST_PROBLEMS_SHOWN:
+            problems.raise_any()
         if len(lines) > MOST_TRIALS:
             raise UserError(
-                f"{source}:{number}: the limit is {MOST_TRIALS:,} trials; split the list"
+                f"{source}:{lines[MOST_TRIALS]}: the limit is {MOST_TRIALS:,} trials; split the "
+                "list"
             )
     trials = Trials(
         str(source), list(models), list(tests), *map(np.asarray, (model, test, values, lines))
