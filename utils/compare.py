@@ -6,11 +6,12 @@ With --bootstrap, a difference is significant where its interval leaves out 0.
 
 from pathlib import Path
 
-from dfasv.formats.trials import read_key, read_scores
+from dfasv.formats.trials import look_up, read_key, read_trials
 from dfasv.maths.evaluation import agreement, intervals
 from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
 from dfasv.running import conf
 from dfasv.running.commands import Parser, positive, run
+from dfasv.running.jobs import Runner
 from dfasv.running.score_tools import print_rows, replicates, settings
 
 
@@ -27,9 +28,9 @@ def main() -> None:
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
     key, costs = read_key(given.key), settings(given, CostOptions)
-    pair = [
-        Detection(read_scores(path, key), key.is_target) for path in (given.first, given.second)
-    ]
+    files = [(given.first, True), (given.second, True)]
+    tables = Runner(None, None).map(read_trials, files, kernels=False)
+    pair = [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in files]
     metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
     metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})
     if given.bootstrap:
