@@ -88,13 +88,11 @@ def _keep_edits(stage: Stage) -> None:
     """Kaldi users edit data directories. Stage 1 writes them anew, so it keeps the edited ones."""
     folder = stage.experiment.data
     stamp = stage.inspector.stamp(folder)
-    for name, (made, content) in stamp.outputs.items() if stamp else ():
+    if not stamp:
+        return
+    for name, (made, _) in stamp.outputs.items():
         path = folder / name
-        if (
-            stamp
-            and status(path) not in (made, None)
-            and content not in (content_digest(path, f) for f in (stamp.folder, str(folder)))
-        ):
+        if status(path) not in (made, None) and not stamp.holds(folder, name):
             backup = folder / ".backup" / content_digest(path, "") / name
             backup.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, backup)

@@ -38,6 +38,11 @@ class Stamp:
     def settings(self, kind: type[conf.T]) -> conf.T:
         return kind(**self.options[kind.conf])
 
+    def holds(self, folder: Path, name: str) -> bool:
+        """Whether an output still has its content. An scp may name the old folder or this one."""
+        digests = (content_digest(folder / name, named) for named in (self.folder, str(folder)))
+        return self.outputs[name][1] in digests
+
 
 def read_stamp(folder: Path) -> Stamp | None:
     record = read_json(folder / STAMP)
@@ -201,9 +206,7 @@ class Inspector:
         for name in touched:
             if not (folder / name).is_file():
                 return f"{name} is missing"
-            if stamp.outputs[name][1] not in (
-                content_digest(folder / name, f) for f in (stamp.folder, str(folder))
-            ):
+            if not stamp.holds(folder, name):
                 return f"{name} was changed"
         if (touched or stamp.folder != str(folder)) and not self.as_built:
             for name, output in stamp.outputs.items():
