@@ -17,9 +17,9 @@ from dfasv.formats.archives import Archive, read_gmm
 from dfasv.formats.audio import open_audio, parse_source
 from dfasv.formats.datadir import SETS, DataDir
 from dfasv.formats.tables import read_pairs, write_rows
-from dfasv.maths import em
-from dfasv.maths.gmm import expand
-from dfasv.maths.scoring import Frames, align, linear_form, score
+from dfasv.maths.gmm import side_by_side
+from dfasv.maths.scoring import Frames, linear_form, score
+from dfasv.maths.selection import align, expect
 from dfasv.running.commands import Parser, run
 from dfasv.running.preparing import existing
 
@@ -64,7 +64,7 @@ def held_out(gender: str) -> np.ndarray:
 def kernels(gender: str) -> None:
     ubm, features = read_gmm(Path(f"exp/b/ubm/{gender}/final.dubm")), held_out(gender)[:51200]
     blocks, columns = (
-        np.array_split(expand(features), len(features) // 256),
+        np.array_split(side_by_side(features, features**2, 1.0), len(features) // 256),
         ubm.coefficients.T.copy(),
     )
     frames, model = Frames.of(features, *align(ubm, features, 5)), linear_form(ubm, ubm.means + 0.1)
@@ -72,7 +72,7 @@ def kernels(gender: str) -> None:
     for name, ours, products in (
         (
             "EM",
-            lambda: em.expect(ubm, features),
+            lambda: expect(ubm, features),
             lambda: [((b @ columns).T @ b)[0, 0] for b in blocks],
         ),
         ("top-5", lambda: align(ubm, features, 5), lambda: [(b @ columns)[0, 0] for b in blocks]),
@@ -147,9 +147,7 @@ def main() -> None:
             held_out(gender),
             (f"exp/b/ubm/{gender}/final.dubm", f"kaldi/{gender}.dubm"),
         )
-        own, theirs = (
-            em.expect(read_gmm(Path(model)), speech)[1] / len(speech) for model in models
-        )
+        own, theirs = (expect(read_gmm(Path(model)), speech)[1] / len(speech) for model in models)
         print(f"held-out log-likelihood, {gender}: dfasv {own:.3f}, Kaldi {theirs:.3f}")
     kernels(gender)
 

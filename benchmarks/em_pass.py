@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dfasv.maths import em
+from dfasv.maths import selection
 from dfasv.running import store
 from dfasv.running.commands import Parser, run
 from dfasv.running.jobs import Runner, batches
@@ -19,7 +19,7 @@ def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np
     )
     features = np.concatenate([stored[key] for key in keys if len(stored[key])])
     if not peer:
-        return em.expect(ubm, features)[0]
+        return selection.expect(ubm, features)[0]
     from sklearn.mixture import GaussianMixture
 
     mixture = GaussianMixture(len(ubm.weights), covariance_type="diag")
@@ -49,7 +49,7 @@ def main() -> None:
         for name in store.ubm_names(experiment)
         for batch in batches([key for s in spoken if ubm_of[s] == name for key in spoken[s]], 50)
     ]
-    Runner(given.nj, None).map(expect, jobs, kernels=not given.scikit_learn)
+    Runner(given.nj, None).map(expect, jobs)
 
 
 if __name__ == "__main__":

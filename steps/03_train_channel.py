@@ -10,7 +10,8 @@ import numpy as np
 from dfasv.errors import UserError
 from dfasv.formats.tables import read_pairs
 from dfasv.maths.channel import ChannelOptions, piece_statistics, train_channel
-from dfasv.maths.scoring import Frames, SelectOptions, align
+from dfasv.maths.scoring import Frames, SelectOptions
+from dfasv.maths.selection import align
 from dfasv.running import store
 from dfasv.running.commands import Parser, run
 from dfasv.running.layout import Experiment

@@ -80,9 +80,7 @@ def main() -> None:
             jobs.append((experiment, name, weights, *options))
     if arguments.calibrate_on:
         experiment.remember(calibrate_on=other)
-    for i, (weights, ratios, rows, replicates) in stage.runner.unordered(
-        measure, jobs, kernels=False
-    ):
+    for i, (weights, ratios, rows, replicates) in stage.runner.unordered(measure, jobs):
         how = (
             "by cross-validation on these trials, with disjoint speakers"
             if other == "none"

@@ -14,7 +14,8 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Frames, align
+from dfasv.maths.scoring import Frames
+from dfasv.maths.selection import align
 from dfasv.maths.voices import speak
 
 ROOT = Path(__file__).parent.parent

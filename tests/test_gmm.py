@@ -2,39 +2,45 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
-from dfasv.maths import em, kernels
+from dfasv.compiled import kernel
+from dfasv.maths import em
 from dfasv.maths.channel import ChannelOptions, piece_statistics, train_channel
 from dfasv.maths.cohort import Voice, distance, negative_samples
 from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import linear_form, score, score_pair, statistics
-from dfasv.maths.selection import select
+from dfasv.maths.selection import align, expect
+from dfasv.maths.simd import exp
 from helpers import frames_of, log_densities, naive_score, random_gmm
 
 
 def test_exp():
-    x = np.linspace(-30, 0, 999, dtype=np.float32)
-    np.testing.assert_allclose([kernels.exp(v) for v in x], np.exp(x.astype(float)), rtol=3e-6)
+    @kernel("f4[:] f4[:]")
+    def exponentials(x, out):
+        for i in range(len(x)):
+            out[i] = exp(x[i])
+
+    x, out = np.linspace(-30, 0, 999, dtype=np.float32), np.empty(999, np.float32)
+    exponentials(x, out)
+    np.testing.assert_allclose(out, np.exp(x.astype(float)), rtol=3e-6)
 
 
-@given(
-    st.integers(1, 300),
-    st.integers(1, 45),
-    st.integers(1, 8),
-    st.integers(1, 40),
-    st.floats(0.01, 100),
-)
-def test_selection_is_the_exact_top(count, dim, top, frames, scale):
+@pytest.mark.parametrize(("dim", "top"), [(4, 3), (30, 5), (45, 20)])
+@given(count=st.integers(20, 300), frames=st.integers(1, 60), scale=st.floats(0.01, 100))
+def test_the_screen_loses_nothing_at_any_scale(dim, top, count, frames, scale):
     random = np.random.default_rng(count)
     plain = random_gmm(random, count, dim)
     ubm = Gmm(plain.weights, (plain.means + 3) * scale, plain.variances * scale**2)
     features = ((random.normal(size=(frames, dim)) * 1.5 + 3) * scale).astype(np.float32)
-    index, values = select(ubm, features, top)
+    index, values = align(ubm, features, top)
     exact = log_densities(ubm, features)
-    np.testing.assert_allclose(values, -np.sort(-exact, 1)[:, :top], atol=2e-3)
-    np.testing.assert_allclose(values, np.take_along_axis(exact, index.astype(int), 1), atol=2e-3)
+    for chosen in (-np.sort(-exact, 1)[:, :top], np.take_along_axis(exact, index.astype(int), 1)):
+        np.testing.assert_allclose(values, log_softmax(chosen, 1), atol=2e-3)
     assert all(len(set(row)) == len(row) for row in index)
+    sums, total = expect(ubm, features)
+    np.testing.assert_allclose(sums[:, -1], softmax(exact, 1).sum(0), atol=3e-3)
+    assert total == pytest.approx(logsumexp(exact, 1).sum(), abs=3e-3 * frames)
 
 
 def test_scores_and_statistics_match_scipy(random):
@@ -55,9 +61,9 @@ def test_scores_and_statistics_match_scipy(random):
 
 def test_an_em_step_matches_scipy(random):
     ubm, features = random_gmm(random), random.normal(size=(5000, 4)).astype(np.float32)
-    sums, total = em.expect(ubm, features)
+    sums, total = expect(ubm, features)
     densities = log_densities(ubm, features)
-    posteriors, updated = softmax(densities, axis=1), em.maximize(sums.astype(float), 4, 1e-4)
+    posteriors, updated = softmax(densities, axis=1), em.maximize(sums, 4, 1e-4)
     means = posteriors.T @ features / posteriors.sum(0)[:, None]
     assert total == pytest.approx(logsumexp(densities, 1).sum(), rel=1e-5)
     np.testing.assert_allclose(updated.weights, posteriors.mean(0), rtol=1e-3)
@@ -75,9 +81,7 @@ def test_training_floors_variances_and_leaves_no_dead_gaussian(random, size):
     features[:1000] = 4  # a spike, on which a Gaussian would collapse
     gmm = em.initial(3)
     for step in em.schedule(em.UbmOptions(num_gauss=size)):
-        gmm = em.maximize(
-            em.expect(em.split(gmm, step.gaussians), features)[0].astype(float), 3, 0.01
-        )
+        gmm = em.maximize(expect(em.split(gmm, step.gaussians), features)[0], 3, 0.01)
     gmm = em.split(gmm, size)
     assert len(gmm.weights) == size and gmm.weights.sum() == pytest.approx(1)
     assert gmm.weights.min() * 3000 > 1 and (gmm.variances >= 0.006 * features.var(0)).all()

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from dfasv.formats.archives import Archive, read_gmm, write_gmm
-from dfasv.maths.gmm import Gmm, expand
+from dfasv.maths.gmm import Gmm, side_by_side
 from helpers import needs, write
 
 pytestmark = needs("gmm-global-info")
@@ -34,7 +34,9 @@ def test_likelihoods_selection_and_scores(finished, tmp_path):
     for key, likes in kaldiio.load_ark(f"{tmp_path}/likes"):
         assert np.array_equal(copies[key], ours[key])
         np.testing.assert_allclose(
-            logsumexp(expand(ours[key]) @ ubm.coefficients.T, 1), likes, atol=1e-3
+            logsumexp(side_by_side(ours[key], ours[key] ** 2, 1.0) @ ubm.coefficients.T, 1),
+            likes,
+            atol=1e-3,
         )
 
     write_gmm(

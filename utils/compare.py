@@ -29,7 +29,7 @@ def main() -> None:
     given = parser.parse()
     key, costs = read_key(given.key), settings(given, CostOptions)
     files = [(given.first, True), (given.second, True)]
-    tables = Runner(None, None).map(read_trials, files, kernels=False)
+    tables = Runner(None, None).map(read_trials, files)
     pair = [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in files]
     metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
     metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})

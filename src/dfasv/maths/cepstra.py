@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from dfasv.maths.compiled import kernel
+from dfasv.compiled import kernel
 from dfasv.settings import Options, setting
 
 BLOCK = 1024  # frames whose spectra stay in the cache
@@ -118,23 +118,19 @@ class Analyser:
         return np.concatenate(self.parts)
 
     def _cepstra(self, samples: np.ndarray, count: int) -> np.ndarray:
-        from scipy.fft import rfft
-
         options = self.options
-        frames, energy = (
-            np.empty((count, options.fft_size), np.float32),
-            np.empty(count, np.float32),
-        )
-        _frame(
-            samples, options.shift, options.preemphasis_coefficient, self.hamming, frames, energy
-        )
-        bands = _bands(rfft(frames).view(np.float32), self.filters)
-        cepstra = np.log(bands, out=bands).T @ self.dct
+        frames, energy = np.empty((count, options.fft_size), "f4"), np.empty(count, "f4")
+        emphasis = options.preemphasis_coefficient
+        _frame(samples, options.shift, emphasis, self.hamming, frames, energy)
+        spectra = np.fft.rfft(frames, norm="forward")  # numpy keeps to float32 only if it scales
+        power = np.empty(spectra.shape, np.float32)
+        _power(spectra.view(np.float32).ravel(), options.fft_size, power.ravel())
+        cepstra = np.log(power @ self.filters + TINY) @ self.dct
         cepstra[:, 0] = np.log(energy + TINY)
         return cepstra
 
 
-@kernel("(f4[::1], i8, f4, f4[::1], f4[:,::1], f4[::1])")
+@kernel("f4[:] i8 f4 f4[:] f4[:,:] f4[:]")
 def _frame(
     samples: np.ndarray,
     shift: int,
@@ -162,16 +158,9 @@ def _frame(
             frames[t, i] = 0
 
 
-@kernel("f4[:,::1](f4[:,::1], f4[:,::1])")
-def _bands(spectra: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """(bands, T) the power in each filter, from real and imaginary parts side by side."""
-    bands, power = np.full((filters.shape[1], len(spectra)), TINY), np.empty_like(spectra[:, 0])
-    for k in range(len(filters)):
-        for t in range(len(spectra)):
-            real, imaginary = spectra[t, np.uint64(2 * k)], spectra[t, np.uint64(2 * k + 1)]
-            power[t] = real * real + imaginary * imaginary
-        for band in range(len(bands)):
-            weight = filters[k, band]
-            for t in range(len(spectra) if weight else 0):  # a bin is in two filters at most
-                bands[band, t] += weight * power[t]
-    return bands
+@kernel("f4[:] f4 f4[:]")
+def _power(spectra: np.ndarray, gain: np.float32, power: np.ndarray) -> None:
+    """From real and imaginary parts side by side."""
+    for k in range(len(power)):
+        real, imaginary = gain * spectra[2 * k], gain * spectra[2 * k + 1]
+        power[k] = real * real + imaginary * imaginary

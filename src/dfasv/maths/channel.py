@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dfasv.maths.compiled import kernel
+from dfasv.compiled import kernel
 from dfasv.maths.eigenspace import leading_eigenpairs
 from dfasv.maths.enrollment import MapOptions, map_means
 from dfasv.maths.gmm import Gmm
@@ -88,7 +88,7 @@ class Channel:
         x = np.linalg.solve(*self._posterior(seen.counts.astype(np.float32)[None], offsets)).ravel()
         shifts = (self.directions.reshape(-1, len(x)) @ x).reshape(deviation.shape) * deviation
         features = recording.rows[:, : ubm.means.shape[1]].copy()
-        _subtract(features, recording.index, np.exp(recording.log_posteriors), shifts)
+        _subtract(features, recording.index, np.exp(recording.log_posteriors), shifts.astype("f4"))
         return features
 
 
@@ -106,7 +106,7 @@ def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptio
     return channel
 
 
-@kernel("(f4[:,::1], u4[:,::1], f4[:,::1], f8[:,::1])")
+@kernel("f4[:,N] u4[:,N] f4[:,N] f4[:,N]")
 def _subtract(
     features: np.ndarray, index: np.ndarray, posteriors: np.ndarray, shifts: np.ndarray
 ) -> None:

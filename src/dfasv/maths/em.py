@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfasv.maths.gmm import Gmm, expand
-from dfasv.maths.kernels import add_expected
+from dfasv.maths.gmm import Gmm
 from dfasv.settings import Options, setting
 
-BLOCK = 256  # frames whose log-likelihoods stay in the cache between the product and the sums
 FEWEST_FRAMES = 10  # a Gaussian with less support is dead, and is replaced by a split
 GROWTH_ITERATIONS = 3  # at each size on the way up
 BATCH_PER_GAUSSIAN = 50  # frames in every iteration but the last ones
@@ -40,18 +38,6 @@ def schedule(options: UbmOptions) -> list[Iteration]:
     frames = [size * BATCH_PER_GAUSSIAN for size in steps]
     frames[-2:] = [frames[-1] * 4, options.num_frames][-len(frames) :]
     return [Iteration(*step) for step in zip([1, *steps], [frames[0], *frames], strict=True)]
-
-
-def expect(gmm: Gmm, features: np.ndarray) -> tuple[np.ndarray, float]:
-    """The E-step: (G, W) sums of posterior × [x, x², 1], and the total log-likelihood."""
-    sums, total = np.zeros_like(gmm.coefficients), 0.0
-    columns = gmm.coefficients.T.copy()
-    for chunk in range(0, len(features), 8 * BLOCK):
-        rows = expand(features[chunk : chunk + 8 * BLOCK])
-        for start in range(0, len(rows), BLOCK):
-            block = rows[start : start + BLOCK]
-            total += add_expected(block @ columns, block, sums)
-    return sums, total
 
 
 def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:

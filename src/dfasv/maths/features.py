@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dfasv.compiled import kernel
 from dfasv.maths.cepstra import MfccOptions
-from dfasv.maths.compiled import kernel
+from dfasv.maths.simd import count_below
 
 DECIBEL = np.log(10) / 10  # in units of log energy
 DIGITAL_SILENCE = 90 * DECIBEL  # this far under the peak, nothing was recorded
@@ -31,26 +32,31 @@ def make_features(
 ) -> np.ndarray:
     """(speech frames, D) from rows of [log energy, c1, ...]. `speech` overrides our own VAD."""
     speech = find_speech(cepstra[:, 0], options) if speech is None else speech
-    static = cepstra.T.astype(np.float32, order="C")  # from here on, time runs along the rows
-    if speech.any():
-        np.maximum(static[0], static[0].max() - np.float32(DIGITAL_SILENCE), out=static[0])
-        static[0] -= static[0, speech].mean()  # takes out the gain
-    streams = [static if options.use_energy else static[1:]]
-    for _ in range(options.delta_order):
-        streams.append(_deltas(streams[-1]))
-    tracks, kept = np.concatenate(streams), np.flatnonzero(speech)
+    kept, first = np.flatnonzero(speech), int(not options.use_energy)
+    # From here on time runs along the rows: the cepstra, then each order of their deltas.
+    streams = np.empty((options.delta_order + 1, cepstra.shape[1] - first, len(cepstra)), "f4")
+    features = np.empty((len(kept), streams.shape[0] * streams.shape[1]), np.float32)
     if not len(kept):
-        return np.empty((0, len(tracks)), np.float32)
+        return features
+    streams[0] = cepstra.T[first:]
+    if options.use_energy:
+        energy = streams[0, 0]
+        np.maximum(energy, energy.max() - np.float32(DIGITAL_SILENCE), out=energy)
+        energy -= energy[kept].mean()  # takes out the gain
+    for order in range(options.delta_order):
+        _deltas(streams[order], streams[order + 1])
+    tracks = streams.reshape(-1, len(cepstra))
 
     # Windows are centred, shift inward at the ends, and include the silent frames.
-    window = min(options.normalization_window, len(speech))
-    starts = np.clip(kept - window // 2, 0, len(speech) - window)
-    features = np.empty((len(kept), len(tracks)), np.float32)
+    longest = options.normalization_window
+    window = min(longest, len(speech))
+    starts = np.minimum(np.maximum(kept - window // 2, 0), len(speech) - window)
     if options.normalization == "warp":
         gains = np.float32(32000) / (np.abs(tracks).max(axis=1) + np.float32(1e-20))
-        _warp(tracks, gains, kept, starts, _normal_quantiles(window), features)
+        levels = np.full(len(speech) + longest + 16, 32767, np.int16)
+        _warp(tracks, gains, kept, starts, longest, _normal_quantiles(window), levels, features)
     elif options.normalization == "sliding":
-        _standardize(tracks, kept, starts, window, features)
+        _standardize(tracks, kept, starts, window, np.zeros((len(speech) + 1, 2)), features)
     else:
         features[:] = tracks.T[kept]
         features -= features.mean(axis=0, dtype=float) * (options.normalization == "mean")
@@ -86,63 +92,58 @@ def _normal_quantiles(window: int) -> np.ndarray:
     return np.array([quantile((rank + 0.5) / window) for rank in range(window)], np.float32)
 
 
-@kernel("f4[:,::1](f4[:,::1])")
-def _deltas(tracks: np.ndarray) -> np.ndarray:
+@kernel("f4[:,:] f4[:,:]")
+def _deltas(x: np.ndarray, slopes: np.ndarray) -> None:
     """The slope over two frames on either side, repeating the first and last frames."""
-    slopes, count = np.empty_like(tracks), tracks.shape[1]
-    x = np.empty(count + 4, np.float32)
-    for d in range(len(tracks) if count else 0):
-        x[0] = x[1] = tracks[d, 0]
-        x[count + 2] = x[count + 3] = tracks[d, count - 1]
-        for t in range(count):
-            x[t + 2] = tracks[d, t]
-        for t in range(count):
-            slopes[d, t] = (x[t + 3] - x[t + 1] + np.float32(2) * (x[t + 4] - x[t])) / np.float32(
-                10
-            )
-    return slopes
+    last, two, tenth = x.shape[1] - 1, np.float32(2), np.float32(0.1)
+    for d in range(len(x)):
+        for t in range(last - 3):
+            slopes[d, t + 2] = (x[d, t + 3] - x[d, t + 1] + two * (x[d, t + 4] - x[d, t])) * tenth
+        for t in (0, min(1, last), max(last - 1, 0), last):
+            near = x[d, min(t + 1, last)] - x[d, max(t - 1, 0)]
+            slopes[d, t] = (near + two * (x[d, min(t + 2, last)] - x[d, max(t - 2, 0)])) * tenth
 
 
-@kernel("(f4[:,::1], f4[::1], i8[::1], i8[::1], f4[::1], f4[:,::1])")
+@kernel("f4[:,:] f4[:] i8[:] i8[:] N f4[:] i2[:] f4[:,:]")
 def _warp(
     tracks: np.ndarray,
     gains: np.ndarray,
     kept: np.ndarray,
     starts: np.ndarray,
+    window: int,
     normal: np.ndarray,
+    levels: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Feature warping (Pelecanos and Sridharan): a value's rank in its window, as a quantile.
 
     Values are compared in 16 bits, twice as many at a time. A rare tie moves a rank by one.
+    `levels` is higher than any value where a window runs past the recording.
     """
-    window, count = len(normal), tracks.shape[1]
-    span = -(-window // 64) * 64  # whole vectors; `inside` masks the surplus
-    levels, inside = np.zeros(count + span, np.int16), np.zeros(span, np.int16)
-    for k in range(window):
-        inside[k] = 1
-    for d in range(len(tracks)):
-        for t in range(count):
-            levels[t] = np.int32(tracks[d, t] * gains[d])
-        for i in range(len(kept)):
-            level, start, rank = levels[np.uint64(kept[i])], np.uint64(starts[i]), np.int16(0)
-            for k in range(span):
-                rank = np.int16(rank + (inside[k] & (levels[start + np.uint64(k)] < level)))
-            out[i, d] = normal[np.uint16(rank)]
-
-
-@kernel("(f4[:,::1], i8[::1], i8[::1], i8, f4[:,::1])")
-def _standardize(
-    tracks: np.ndarray, kept: np.ndarray, starts: np.ndarray, window: int, out: np.ndarray
-) -> None:
-    """Zero mean and unit variance in each window, from running sums."""
-    sums, squares = np.zeros(tracks.shape[1] + 1), np.zeros(tracks.shape[1] + 1)
     for d in range(len(tracks)):
         for t in range(tracks.shape[1]):
-            sums[t + 1] = sums[t] + tracks[d, t]
-            squares[t + 1] = squares[t] + np.float64(tracks[d, t]) ** 2
+            levels[t] = np.int32(tracks[d, t] * gains[d])
+        for i in range(len(kept)):
+            rank = count_below(levels, starts[i], window, levels[np.uint64(kept[i])])
+            out[i, d] = normal[rank]
+
+
+@kernel("f4[:,:] i8[:] i8[:] i8 f8[:,N] f4[:,:]")
+def _standardize(
+    tracks: np.ndarray,
+    kept: np.ndarray,
+    starts: np.ndarray,
+    window: int,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Zero mean and unit variance in each window, from running sums of x and x²."""
+    for d in range(len(tracks)):
+        for t in range(tracks.shape[1]):
+            sums[t + 1, 0] = sums[t, 0] + tracks[d, t]
+            sums[t + 1, 1] = sums[t, 1] + np.float64(tracks[d, t]) ** 2
         for i in range(len(kept)):
             start, end = starts[i], starts[i] + window
-            mean = (sums[end] - sums[start]) / window
-            variance = (squares[end] - squares[start]) / window - mean**2
+            mean = (sums[end, 0] - sums[start, 0]) / window
+            variance = (sums[end, 1] - sums[start, 1]) / window - mean**2
             out[i, d] = (tracks[d, kept[i]] - mean) / np.sqrt(max(variance, 1e-8))

@@ -1,5 +1,6 @@
 """A Gaussian mixture with diagonal covariances, and its log-likelihoods as one matrix product."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,21 +9,23 @@ import numpy as np
 LANES = 8  # rows are padded with zeros to a multiple of this, the floats in a SIMD register
 
 
-def side_by_side(*parts: np.ndarray | float, multiple: int = LANES) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """As np.zeros, but starting on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 63, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def side_by_side(*parts: np.ndarray | float) -> np.ndarray:
     """Matrices, columns and constants as the columns of one padded float32 matrix."""
     widths = [np.shape(part)[1] if np.ndim(part) == 2 else 1 for part in parts]
     rows = np.shape(parts[0])[0]
-    joined = np.zeros((rows, -(-sum(widths) // multiple) * multiple), np.float32)
+    joined = aligned_zeros((rows, -(-sum(widths) // LANES) * LANES))
     start = 0
     for part, width in zip(parts, widths, strict=True):
         joined[:, slice(start, start + width) if np.ndim(part) == 2 else start] = part
         start += width
     return joined
-
-
-def expand(features: np.ndarray) -> np.ndarray:
-    """(T, D) -> rows [x, x², 1], in which a Gaussian's log-density is linear."""
-    return side_by_side(features, features * features, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,5 +42,5 @@ class Gmm:
 
     @cached_property
     def coefficients(self) -> np.ndarray:
-        """expand(x) @ coefficients.T is log π_g + log N(x | g), of shape (T, G)."""
+        """(G, W) log π_g + log N(x | g) is the product of row g with [x, x², 1]."""
         return side_by_side(self.means / self.variances, -0.5 / self.variances, self.constants)

@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfasv.maths.gmm import Gmm, side_by_side
-from dfasv.maths.kernels import score_segments
+from dfasv.compiled import kernel
+from dfasv.maths.gmm import Gmm, aligned_zeros, side_by_side
+from dfasv.maths.simd import add_scaled, dot, exp, scratch
 from dfasv.settings import Options, setting
+
+BLOCK = 128  # frames scored at a time; C to this power must fit in a float64
 
 
 @dataclass(frozen=True)
@@ -81,17 +84,6 @@ class Frames:
         return replace(self, bounds=np.column_stack([starts, starts + length]))
 
 
-def align(ubm: Gmm, features: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """(T, C) each frame's best Gaussians, and their log-posteriors among those C."""
-    from dfasv.maths.selection import select
-
-    index, log_likelihoods = select(ubm, features, top)
-    relative = log_likelihoods.T.copy()  # numpy is slow along rows as short as C
-    relative -= relative[0].copy()
-    relative -= np.log(np.exp(relative).sum(axis=0))
-    return index, relative.T
-
-
 def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
     """(G, W) the rows [A, b] that `score` takes for a model."""
     means, centres = np.asarray(means, np.float32), ubm.means.astype(np.float32)
@@ -102,7 +94,7 @@ def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
 def score(frames: Frames, model: np.ndarray) -> np.ndarray:
     """Each segment's mean log-likelihood ratio of a model against the UBM; 0 if it is empty."""
     totals = np.zeros(len(frames.bounds))
-    if model.any():  # an anti-model that is still the UBM costs nothing
+    if model[0, 0] or model.any():  # an anti-model that is still the UBM costs nothing
         _run(frames, model, totals, np.empty(0, np.float32), model)
     return totals / np.maximum(frames.lengths, 1)
 
@@ -117,11 +109,57 @@ def statistics(
 ) -> Statistics:
     """Statistics of all segments under a model (else the UBM), each segment times its weight."""
     (count, dim), segments = ubm.means.shape, len(frames.bounds)
-    sums = np.zeros((count, frames.rows.shape[1]), np.float32)
+    sums = aligned_zeros((count, frames.rows.shape[1]))
     scale = np.ones(segments, np.float32) if weights is None else weights.astype(np.float32)
     _run(frames, np.zeros_like(sums) if model is None else model, np.zeros(segments), scale, sums)
     return Statistics(sums[:, dim].astype(float), sums[:, :dim].astype(float))
 
 
 def _run(frames: Frames, model: np.ndarray, *outputs: np.ndarray) -> None:
-    score_segments(frames.rows, frames.index, frames.log_posteriors, model, frames.bounds, *outputs)
+    _score(frames.rows, frames.index, frames.log_posteriors, model, frames.bounds, *outputs)
+
+
+@kernel("f4[:,N] u4[:,N] f4[:,N] f4[:,N] i8[:,N] f8[:] f4[:] f4[:,N]")
+def _score(
+    rows: np.ndarray,
+    index: np.ndarray,
+    log_posteriors: np.ndarray,
+    model: np.ndarray,
+    bounds: np.ndarray,
+    totals: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """totals[s] = Σ_t log Σ_c exp(log_posteriors[t, c] + rows[t] · model[index[t, c]]).
+
+    If `weights` is not empty, also sums[g] += weights[s] · the model's posterior of g · rows[t].
+    """
+    top = index.shape[1]
+    terms = scratch((top, BLOCK), np.float32)
+    best, mass = scratch((BLOCK,), np.float32), scratch((BLOCK,), np.float32)
+    for s in range(len(bounds)):
+        totals[s] = 0
+        for start in range(bounds[s, 0], bounds[s, 1], BLOCK):
+            frames = min(BLOCK, bounds[s, 1] - start)
+            for i in range(frames):
+                t = np.uint64(start + i)
+                for c in range(top):
+                    terms[c, i] = log_posteriors[t, c] + dot(rows, t, model, index[t, c])
+            for i in range(frames):
+                highest = terms[0, i]
+                for c in range(1, top):
+                    highest = terms[c, i] if terms[c, i] > highest else highest
+                best[i], mass[i] = highest, 0
+            for c in range(top):
+                for i in range(frames):
+                    terms[c, i] = exp(terms[c, i] - best[i])
+                    mass[i] += terms[c, i]
+            total, product = 0.0, 1.0
+            for i in range(frames):
+                total += best[i]
+                product *= mass[i]  # so that a block needs one logarithm
+            totals[s] += total + np.log(product)
+            for i in range(frames if len(weights) else 0):
+                t = np.uint64(start + i)
+                for c in range(top):
+                    add_scaled(sums, index[t, c], weights[s] * terms[c, i] / mass[i], rows, t)

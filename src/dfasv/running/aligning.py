@@ -3,7 +3,8 @@
 import numpy as np
 
 from dfasv.maths.channel import Channel
-from dfasv.maths.scoring import Frames, align
+from dfasv.maths.scoring import Frames
+from dfasv.maths.selection import align
 from dfasv.running import store
 from dfasv.running.layout import Experiment
 

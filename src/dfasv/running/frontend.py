@@ -1,14 +1,14 @@
 """From a recording to frames that are ready to score, for the recipe and for `dfasv.api` alike."""
 
+import inspect
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from platformdirs import user_cache_path
 
+from dfasv.cache import cached_bytes
 from dfasv.errors import UserError
-from dfasv.formats.archives import read_record, write_ark
+from dfasv.formats.archives import read_record
 from dfasv.formats.audio import Source, open_audio
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
@@ -20,23 +20,13 @@ OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kald
 @cache
 def _filters(options: MfccOptions) -> np.ndarray:
     """librosa's filter bank, kept in the user's cache because importing librosa takes a second."""
-    shape = (
-        options.sample_frequency,
-        options.fft_size,
-        options.num_mel_bins,
-        options.low_freq,
-        options.top_frequency,
-    )
-    path = user_cache_path("dfasv") / "{}-{}-{}-{}-{}-{}.ark".format(options.filter_scale, *shape)
-    with suppress(UserError):
-        return read_record(f"{path}:{len('mel ')}").copy()
-    filters = filter_bank(options)
+    made_from = options, inspect.getsource(filter_bank)
+    kept = cached_bytes("filters", made_from, lambda: filter_bank(options).tobytes())
+    filters = np.frombuffer(kept, np.float32).reshape(-1, options.num_mel_bins)
     if not filters.any(axis=0).all():
         raise UserError(
             "mfcc.conf: some mel filters are empty; lower --num-mel-bins, or widen the band"
         )
-    with suppress(OSError):
-        write_ark(path, {"mel": filters})
     return filters
 
 

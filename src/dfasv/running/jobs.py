@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any, TypeVar
 
 from dfasv.errors import UserError
-from dfasv.maths.compiled import load_numba
 from dfasv.running.commands import say
 
 T = TypeVar("T")
@@ -74,9 +73,9 @@ class Runner:
         self.nj, self.scheduler = nj, scheduler
 
     def unordered(
-        self, function: Callable[..., T], jobs: Sequence[Sequence[Any]], kernels: bool = True
+        self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]
     ) -> Iterator[tuple[int, T]]:
-        """Each job's number and result, as it finishes. `kernels`: whether they will need numba."""
+        """Each job's number and result, as it finishes."""
         if not jobs:
             return
         import joblib
@@ -92,8 +91,6 @@ class Runner:
                 how |= {"n_jobs": -1}
                 parallel = joblib.Parallel(**how)
         else:
-            if kernels:
-                load_numba()
             one_blas_thread()
             parallel = joblib.Parallel(
                 self.nj, ForkBackend(nesting_level=0), pre_dispatch="all", **how
@@ -109,11 +106,9 @@ class Runner:
                 ) from None
             raise
 
-    def map(
-        self, function: Callable[..., T], jobs: Sequence[Sequence[Any]], kernels: bool = True
-    ) -> list[T]:
+    def map(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
         """The results in the jobs' order, so that sums do not depend on --nj."""
-        results = dict(self.unordered(function, jobs, kernels))
+        results = dict(self.unordered(function, jobs))
         return [results[i] for i in range(len(jobs))]
 
 

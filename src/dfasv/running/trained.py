@@ -11,7 +11,7 @@ from dfasv.formats.audio import Source
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
 from dfasv.formats.files import digest, file_digest
-from dfasv.maths import em
+from dfasv.maths import selection
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.cohort import CohortOptions
 from dfasv.maths.dfa import DfaOptions
@@ -89,7 +89,7 @@ class TrainedSystem:
         features = np.concatenate(self._features(files))
         return max(
             store.ubm_names(self.experiment),
-            key=lambda n: em.expect(store.ubm(self.experiment, n), features)[1],
+            key=lambda n: selection.expect(store.ubm(self.experiment, n), features)[1],
         )
 
     def _plugin(

@@ -8,7 +8,7 @@ import numpy as np
 from dfasv.errors import UserError
 from dfasv.formats.archives import read_gmm, read_record, write_ark, write_gmm
 from dfasv.formats.files import file_digest, read_json, write_json
-from dfasv.maths import em
+from dfasv.maths import em, selection
 from dfasv.maths.gmm import Gmm
 from dfasv.running import store
 from dfasv.running.commands import log
@@ -39,7 +39,7 @@ def write_sample(
 
 
 def expect(gmm: Gmm, chunks: list[str]) -> tuple[np.ndarray, float]:
-    return em.expect(gmm, np.concatenate([read_record(chunk) for chunk in chunks]))
+    return selection.expect(gmm, np.concatenate([read_record(chunk) for chunk in chunks]))
 
 
 def train(
@@ -96,7 +96,7 @@ def train(
             zip(work, results, strict=True), lambda pair: pair[0][0]
         ):
             parts, totals = zip(*(result for _, result in group), strict=True)
-            sums = np.sum(parts, axis=0, dtype=float)
+            sums = np.sum(parts, axis=0)
             write_gmm(files[(number + 1) % 2][name], em.maximize(sums, dim, options.variance_floor))
             log(
                 f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, "

@@ -37,7 +37,7 @@ def write_report(
     for table in shown:
         for suffix, convert in (("tsv", as_tsv), ("md", as_markdown), ("tex", as_latex)):
             write_text(output.file(f"report/{table.name}.{suffix}"), convert(table.cells))
-    pictures = output.runner.map(plots.render, [figure.job for figure in drawn], kernels=False)
+    pictures = output.runner.map(plots.render, [figure.job for figure in drawn])
     for figure, files in zip(drawn, pictures, strict=True):
         for suffix, content in zip(("png", "pdf"), files, strict=True):
             with replacing(output.file(f"report/{figure.name}.{suffix}")) as stream:
