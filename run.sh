@@ -25,9 +25,8 @@ fi
 
 if runs 4; then
   steps/04_enroll_background.py "${experiment[@]}"
-  if [[ ${systems[*]} == *--enroll-seconds* ]]; then
-    steps/04_cut_enrollment.py "${systems[@]}" "${experiment[@]}"
-  fi
+  asks --enroll && steps/04_train_subspaces.py "${systems[@]}" "${experiment[@]}"
+  asks --enroll-seconds && steps/04_cut_enrollment.py "${systems[@]}" "${experiment[@]}"
   steps/04_enroll.py "${systems[@]}" "${experiment[@]}"
 fi
 
@@ -36,14 +35,14 @@ if runs 5; then
 fi
 
 if runs 6; then
+  asks --adapter && steps/06_train_eigenvoices.py "${systems[@]}" "${experiment[@]}"
   steps/06_adapt.py "${systems[@]}" "${experiment[@]}"
 fi
 
 if runs 7; then
   steps/07_score.py "${systems[@]}" "${experiment[@]}"
-  if [[ ${systems[*]} == *--norm* ]]; then
-    steps/07_normalize.py "${systems[@]}" "${experiment[@]}"
-  fi
+  asks --norm && steps/07_score_impostors.py "${systems[@]}" "${experiment[@]}"
+  asks --norm && steps/07_normalize.py "${systems[@]}" "${experiment[@]}"
 fi
 
 if runs 8; then

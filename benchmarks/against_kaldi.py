@@ -14,8 +14,9 @@ import soundfile
 from timing import Cost, private_recipe, timed
 
 from dfasv.formats.archives import Archive, read_gmm
-from dfasv.formats.audio import open_audio, parse_source
+from dfasv.formats.audio import open_audio
 from dfasv.formats.datadir import SETS, DataDir
+from dfasv.formats.sources import parse_source
 from dfasv.formats.tables import read_pairs, write_rows
 from dfasv.maths.gmm import side_by_side
 from dfasv.maths.scoring import Frames, linear_form, score
@@ -47,10 +48,8 @@ def median(*command: object, anew: str = "") -> Cost:
 
 
 def held_out(gender: str) -> np.ndarray:
-    features, data = (
-        Archive(Path("exp/b/features/enroll/feats.scp")),
-        DataDir(Path("data/b/enroll")),
-    )
+    features = Archive(Path("exp/b/features/enroll/feats.scp"))
+    data = DataDir(Path("data/b/enroll"))
     return np.concatenate(
         [
             features[key][::5]
@@ -63,10 +62,8 @@ def held_out(gender: str) -> np.ndarray:
 
 def kernels(gender: str) -> None:
     ubm, features = read_gmm(Path(f"exp/b/ubm/{gender}/final.dubm")), held_out(gender)[:51200]
-    blocks, columns = (
-        np.array_split(side_by_side(features, features**2, 1.0), len(features) // 256),
-        ubm.coefficients.T.copy(),
-    )
+    blocks = np.array_split(side_by_side(features, features**2, 1.0), len(features) // 256)
+    columns = ubm.coefficients.T.copy()
     frames, model = Frames.of(features, *align(ubm, features, 5)), linear_form(ubm, ubm.means + 0.1)
     chosen = model[:5].T.copy()
     for name, ours, products in (
@@ -143,10 +140,8 @@ def main() -> None:
     )
     show("one EM pass, scikit-learn", ours, timed(*one_pass, "--scikit-learn"))
     for gender in sorted(set(DataDir(Path("data/b/enroll")).genders.values())):
-        speech, models = (
-            held_out(gender),
-            (f"exp/b/ubm/{gender}/final.dubm", f"kaldi/{gender}.dubm"),
-        )
+        speech = held_out(gender)
+        models = (f"exp/b/ubm/{gender}/final.dubm", f"kaldi/{gender}.dubm")
         own, theirs = (expect(read_gmm(Path(model)), speech)[1] / len(speech) for model in models)
         print(f"held-out log-likelihood, {gender}: dfasv {own:.3f}, Kaldi {theirs:.3f}")
     kernels(gender)

@@ -13,10 +13,8 @@ from dfasv.running.layout import Experiment
 
 
 def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np.ndarray:
-    ubm, stored = (
-        store.ubm(experiment, name),
-        store.archive(experiment.features("background") / "feats.scp"),
-    )
+    ubm = store.ubm(experiment, name)
+    stored = store.archive(experiment.features("background") / "feats.scp")
     features = np.concatenate([stored[key] for key in keys if len(stored[key])])
     if not peer:
         return selection.expect(ubm, features)[0]
@@ -40,10 +38,8 @@ def main() -> None:
     parser.add_argument("--scikit-learn", action="store_true")
     given = parser.parse()
     experiment = Experiment(Path("data", given.name).resolve(), Path("exp", given.name).resolve())
-    spoken, ubm_of = (
-        store.data_dir(experiment, "background").utterances,
-        store.ubm_of(experiment, "background"),
-    )
+    spoken = store.data_dir(experiment, "background").utterances
+    ubm_of = store.ubm_of(experiment, "background")
     jobs = [
         (experiment, name, batch, given.scikit_learn)
         for name in store.ubm_names(experiment)

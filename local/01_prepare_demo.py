@@ -6,9 +6,9 @@ import io
 from pathlib import Path
 
 from dfasv.errors import Problems
-from dfasv.formats.audio import Source
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.files import replacing
+from dfasv.formats.sources import Source
 from dfasv.formats.trials import collect
 from dfasv.maths.voices import RATE, speak
 from dfasv.running.commands import Parser, run

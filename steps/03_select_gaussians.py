@@ -7,10 +7,9 @@ With channel compensation on, the compensated features are stored beside them.
 from collections import defaultdict
 
 from dfasv.formats.datadir import POOLED, SETS
-from dfasv.formats.tables import read_pairs
 from dfasv.maths.scoring import SelectOptions
 from dfasv.running import store
-from dfasv.running.aligning import aligned
+from dfasv.running.aligning import Aligner
 from dfasv.running.commands import Parser, run
 from dfasv.running.jobs import by_weight
 from dfasv.running.layout import Experiment
@@ -21,11 +20,11 @@ JOB_FRAMES = 50_000
 
 
 def select(experiment: Experiment, part: str, name: str, utterances: list[str], top: int) -> Result:
-    stored, selections, compensated = store.archive(experiment.features(part) / "feats.scp"), {}, {}
+    stored = store.archive(experiment.features(part) / "feats.scp")
+    align, selections, compensated = Aligner(experiment, name, top), {}, {}
     for utterance in utterances:
-        original = stored[utterance]
-        features, selections[utterance] = aligned(experiment, name, original, top)
-        if features is not original:
+        features, selections[utterance] = align(stored[utterance])
+        if align.channel:
             compensated[utterance] = features
     return Result({f"gselect_{name}": selections, f"feats_{name}": compensated})
 
@@ -48,20 +47,14 @@ def main() -> None:
     stage = Stage(3, Parser(__doc__), SelectOptions)
     experiment, options = stage.experiment, stage.settings(SelectOptions)
     for part in SETS:
-        inputs = [
-            experiment.data / part,
-            experiment.features(part),
-            experiment.ubm,
-            experiment.channel,
-        ]
+        data, features = experiment.data / part, experiment.features(part)
+        inputs = [data, features, experiment.ubm, experiment.channel]
         if output := stage.begin(experiment.frames(part), inputs, [options]):
-            frames = read_pairs(experiment.features(part) / "utt2num_frames")
+            frames = store.frame_counts(experiment, part)
             jobs = [
                 (experiment, part, name, batch, options.top)
                 for name, utterances in utterances_by_ubm(experiment, part).items()
-                for batch in by_weight(
-                    {u: int(frames[u]) for u in utterances if int(frames[u])}, JOB_FRAMES
-                )
+                for batch in by_weight({u: frames[u] for u in utterances if frames[u]}, JOB_FRAMES)
             ]
             output.run(select, jobs, store.kinds(experiment, "gselect", "feats"))
             output.finish()

@@ -8,8 +8,7 @@ speaker is not the speaker, and Gaussian selection then takes it out of every re
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.formats.tables import read_pairs
-from dfasv.maths.channel import ChannelOptions, piece_statistics, train_channel
+from dfasv.maths.channel import ChannelOptions, piece_statistics, share_out, train_channel
 from dfasv.maths.scoring import Frames, SelectOptions
 from dfasv.maths.selection import align
 from dfasv.running import store
@@ -18,43 +17,27 @@ from dfasv.running.layout import Experiment
 from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
-MOST_NUMBERS = 150_000_000  # in the pieces' statistics, which bounds the job's memory
-
 
 def train(
     experiment: Experiment, name: str, length: int, top: int, options: ChannelOptions
 ) -> Result:
-    ubm, folder = store.ubm(experiment, name), experiment.features("background")
-    features, frames = store.archive(folder / "feats.scp"), read_pairs(folder / "utt2num_frames")
-    spoken, ubm_of = (
-        store.data_dir(experiment, "background").utterances,
-        store.ubm_of(experiment, "background"),
-    )
-    available = {
-        s: sum(int(frames[u]) for u in spoken[s]) // length for s in spoken if ubm_of[s] == name
-    }
-    budget = min(options.num_pieces, MOST_NUMBERS // ubm.means.size)
-    speakers = [speaker for speaker, pieces in available.items() if pieces > 1]
-    speakers = speakers[:: max(1, -(-3 * len(speakers) // budget))]
-    if not speakers:
+    ubm, frames = store.ubm(experiment, name), store.frame_counts(experiment, "background")
+    features = store.archive(experiment.features("background") / "feats.scp")
+    spoken = store.data_dir(experiment, "background").utterances
+    speakers = (s for s, own in store.ubm_of(experiment, "background").items() if own == name)
+    available = {s: sum(frames[u] for u in spoken[s]) // length for s in speakers}
+    if not (shares := share_out(available, ubm, options)):
         raise UserError(
-            f"channel.conf: no background speaker of UBM '{name}' has two pieces; lower "
-            "--piece-seconds"
+            f"channel.conf: no background speaker of UBM '{name}' has two pieces; "
+            "lower --piece-seconds"
         )
-    # The largest equal share that fits: those with much speech fill what the others leave.
-    each = max(
-        n for n in range(2, 200) if n == 2 or sum(min(n, available[s]) for s in speakers) <= budget
-    )
-
-    total = sum(min(each, available[speaker]) for speaker in speakers)
-    counts, offsets = (
-        np.empty((total, size), np.float32) for size in (len(ubm.means), ubm.means.size)
-    )
-    start = 0
-    for speaker in speakers:
-        speech = np.concatenate([features[u] for u in spoken[speaker] if int(frames[u])])
-        pieces = Frames.of(speech, *align(ubm, speech, top)).cut(length, each)
-        rows = slice(start, start := start + len(pieces.bounds))
+    total, start = sum(shares.values()), 0
+    counts = np.empty((total, len(ubm.means)), np.float32)
+    offsets = np.empty((total, ubm.means.size), np.float32)
+    for speaker, share in shares.items():
+        speech = np.concatenate([features[u] for u in spoken[speaker] if frames[u]])
+        pieces = Frames.of(speech, *align(ubm, speech, top)).cut(length, share)
+        rows = slice(start, start := start + share)
         counts[rows], offsets[rows] = piece_statistics(pieces, ubm)
     directions = train_channel(counts, offsets, options).directions
     return Result({f"channel_{name}": store.pack({"directions": directions})})

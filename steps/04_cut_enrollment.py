@@ -5,7 +5,6 @@ The cut comes before normalization and compensation, so no later audio leaks in.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import first_speech
 from dfasv.maths.scoring import SelectOptions
 from dfasv.running import store
-from dfasv.running.aligning import aligned
+from dfasv.running.aligning import Aligner
 from dfasv.running.commands import Parser, run
 from dfasv.running.jobs import batches
 from dfasv.running.layout import Experiment
@@ -22,11 +21,7 @@ from dfasv.running.stage import Stage
 
 
 def cut(
-    experiment: Experiment,
-    models: Sequence[tuple[str, str]],
-    frames: int,
-    front_end: MfccOptions,
-    top: int,
+    experiment: Experiment, models: store.Speakers, frames: int, mfcc: MfccOptions, top: int
 ) -> Result:
     folder, spoken = experiment.features("enroll"), store.data_dir(experiment, "enroll").utterances
     cepstra = store.archive(folder / "cepstra.scp")
@@ -35,12 +30,9 @@ def cut(
     short = 0
     for model, name in models:
         keys = [key for key in spoken[model] if key in cepstra and len(cepstra[key])]
-        features = first_speech(
-            ((cepstra[k], vad[k] > 0 if k in vad else None) for k in keys), frames, front_end
-        )
-        arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = aligned(
-            experiment, name, features, top
-        )
+        recordings = ((cepstra[key], vad[key] > 0 if key in vad else None) for key in keys)
+        features, selection = Aligner(experiment, name, top)(first_speech(recordings, frames, mfcc))
+        arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = features, selection
         short += len(features) < frames
     return Result(arrays, short)
 
@@ -52,14 +44,11 @@ def main() -> None:
     for system in (system for system in stage.systems if system.seconds):
         inputs = [*experiment.speech("enroll"), experiment.channel]
         if output := stage.begin(experiment.frames(system.enrollment_set), inputs):
-            models, frames = (
-                list(store.ubm_of(experiment, "enroll").items()),
-                front_end.frames(system.seconds),
-            )
+            models = list(store.ubm_of(experiment, "enroll").items())
+            frames = front_end.frames(system.seconds)
             jobs = [(experiment, batch, frames, front_end, top) for batch in batches(models, 10)]
-            output.notes["short"] = sum(
-                output.run(cut, jobs, store.kinds(experiment, "feats", "gselect"))
-            )
+            short = output.run(cut, jobs, store.kinds(experiment, "feats", "gselect"))
+            output.notes["short"] = sum(short)
             output.finish()
 
 

@@ -5,7 +5,6 @@ Cohorts, eigenspaces and score normalization all draw on these.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,15 +18,11 @@ from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
 
-def enroll(
-    experiment: Experiment, speakers: Sequence[tuple[str, str]], options: MapOptions
-) -> Result:
+def enroll(experiment: Experiment, speakers: store.Speakers, options: MapOptions) -> Result:
     arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for speaker, name in speakers:
-        ubm, speech = (
-            store.ubm(experiment, name),
-            store.speech(experiment, "background", name, speaker),
-        )
+        ubm = store.ubm(experiment, name)
+        speech = store.speech(experiment, "background", name, speaker)
         if len(speech.rows):
             seen = statistics(speech, ubm)
             means = map_means(seen, ubm.means, options.relevance)

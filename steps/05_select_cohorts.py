@@ -27,20 +27,12 @@ def main() -> None:
         speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
         inputs = [*speech, experiment.background, experiment.models(system)]
         if output := stage.begin(experiment.cohorts(system), inputs, [options]):
-            # One UBM after the other, so that a worker holds one set of background speakers.
-            models = sorted(store.ubm_of(experiment, "enroll").items(), key=lambda pair: pair[::-1])
-            cohorts = output.run(
-                select, [(experiment, system, *model, options) for model in models]
-            )
-            write_rows(
-                output.file("cohorts"),
-                (row for cohort in sorted(cohorts, key=lambda c: c[0][0]) for row in cohort),
-            )
-            if (smallest := min(map(len, cohorts))) < options.cohort_size:
-                remark = (
-                    f"B is capped from {options.cohort_size} to {smallest} by the background's "
-                    "size."
-                )
+            models = store.ubm_of(experiment, "enroll").items()
+            jobs = [(experiment, system, model, name, options) for model, name in models]
+            cohorts = sorted(output.run(select, jobs), key=lambda rows: rows[0][0])
+            write_rows(output.file("cohorts"), (row for rows in cohorts for row in rows))
+            if (size := min(map(len, cohorts))) < (wanted := options.cohort_size):
+                remark = f"B is capped from {wanted} to {size} by the background's size."
                 output.notes["remarks"] = [remark]
                 say(f"  {remark}")
             output.finish()

@@ -25,9 +25,8 @@ def main() -> None:
         fused = System("best" if method == "map" else f"best-{method}", system.seconds)
         members = [replace(system, variant=variant).name for variant in stage.arguments.members]
         inputs = [experiment.trials, *map(experiment.scores, members)]
-        if output := stage.begin(
-            experiment.scores(fused.name), inputs, members=members, fused=vars(fused)
-        ):
+        folder = experiment.scores(fused.name)
+        if output := stage.begin(folder, inputs, members=members, fused=vars(fused)):
             scores = np.mean([load_scores(experiment, member) for member in members], axis=0)
             save_scores(output, read_trials(experiment.trials), scores)
             output.finish()

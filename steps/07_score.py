@@ -17,10 +17,8 @@ from dfasv.running.trial_blocks import Block, trial_blocks
 
 
 def score_block(experiment: Experiment, system: System, block: Block, number: int) -> Result:
-    ubm, tests = (
-        store.ubm(experiment, block.ubm),
-        store.utterances(experiment, "test", block.ubm, block.tests),
-    )
+    ubm = store.ubm(experiment, block.ubm)
+    tests = store.utterances(experiment, "test", block.ubm, block.tests)
     scores = [
         score_pair(tests.take(tried), ubm, *store.model_pair(experiment, system, model))
         for model, tried in block.tried.items()
@@ -33,23 +31,16 @@ def main() -> None:
     experiment = stage.experiment
     read, plan = cache(read_trials), cache(trial_blocks)
     for system in (system.unnormalized for system in stage.systems):
-        inputs = [
-            experiment.trials,
-            experiment.data / "enroll",
-            *experiment.speech("test"),
-            experiment.models(system),
-        ]
+        data = [experiment.trials, experiment.data / "enroll"]
+        inputs = [*data, *experiment.speech("test"), experiment.models(system)]
         if output := stage.begin(experiment.scores(system.name), inputs, **vars(system)):
             trials = read(experiment.trials)
             blocks, rows = plan(experiment, trials)
-            output.run(
-                score_block, [(experiment, system, b, n) for n, b in enumerate(blocks)], ["blocks"]
-            )
-            scores = np.full(len(trials), np.nan)
+            jobs = [(experiment, system, block, n) for n, block in enumerate(blocks)]
+            output.run(score_block, jobs, ["blocks"])
+            scores, parts = np.full(len(trials), np.nan), output.folder / "blocks.scp"
             if blocks:
-                scores[rows] = np.concatenate(
-                    list(store.archive(output.folder / "blocks.scp").values())
-                )
+                scores[rows] = np.concatenate(list(store.archive(parts).values()))
             save_scores(output, trials, scores)
             output.finish()
 

@@ -22,24 +22,14 @@ def main() -> None:
     notes = left_out + list(experiment.recall().get("remarks", {}).values())
 
     folder, template = experiment.root, LIBRARY / "running" / "report" / "page.html"
-    if output := stage.begin(
-        folder,
-        [experiment.data, *map(experiment.metrics, names)],
-        scripts=[template],
-        remarks=notes,
-    ):
+    inputs = [experiment.data, *map(experiment.metrics, names)]
+    if output := stage.begin(folder, inputs, scripts=[template], remarks=notes):
         from dfasv.running.report.writing import write_report
 
         output.notes["summary"] = write_report(output, stage.inspector, names, notes)
         output.finish()
     summary = (output or stage.inspector.require(folder)).notes["summary"]
-    print(
-        "",
-        summary,
-        *left_out,
-        f"The report is {portable(experiment.root / 'report.html')}",
-        sep="\n",
-    )
+    print("", summary, *left_out, f"The report is {portable(folder / 'report.html')}", sep="\n")
 
 
 if __name__ == "__main__":

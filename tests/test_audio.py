@@ -6,7 +6,7 @@ import pytest
 import soundfile
 import soxr
 
-from dfasv.formats import audio
+from dfasv.formats import audio, decoding, sources
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
 from dfasv.maths.cepstra import MfccOptions
@@ -18,7 +18,7 @@ VOICE, OTHER = (speak(name, name[0], "one", 6) for name in ("m1", "f2"))
 
 
 def read(entry, channel=None):
-    with audio.open_audio(audio.parse_source(str(entry))) as recording:
+    with audio.open_audio(sources.parse_source(str(entry))) as recording:
         return np.concatenate(list(recording.samples(8000, [channel])))[:, 0]
 
 
@@ -34,6 +34,7 @@ def saved(path, samples=VOICE, rate=8000, **how):
     + [
         ("WAV", "PCM_U8", 0.2),
         ("WAV", "GSM610", 0.5),
+        ("RF64", "PCM_16", 0.02),
         ("NIST", "PCM_16", 0.02),
         ("NIST", "ULAW", 0.03),
     ]
@@ -92,6 +93,36 @@ def test_sox_and_m4a(tmp_path, monkeypatch):
         read(tmp_path / "a.m4a")
 
 
+@needs("ffmpeg")
+@pytest.mark.parametrize(
+    "options", ["-q:a 2 -write_xing 0 -f mp3", "-q:a 2 -f mp3", "-f flac", "-f ipod", "-f adts"]
+)
+def test_compressed_audio_is_read_whole_across_blocks(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(audio, "BLOCK", 5000)
+    # The loud start makes the first frame large, so a length guessed from it is too short.
+    samples = np.r_[np.random.default_rng(0).uniform(-0.5, 0.5, 4000), np.zeros(40000), VOICE]
+    path = tmp_path / ("b.aac" if "adts" in options else "b.raw")
+    convert = f"ffmpeg -v error -i {saved(tmp_path / 'a.wav', samples)} {options}"
+    subprocess.run(f"{convert} {'- >' * ('flac' in options)}{path}", shell=True, check=True)
+    decoded = read(f"ffmpeg -v error -i file:/dev/stdin -f wav - <{path} |")
+    for entry in (path, f"cat {path} |")[: 2 - ("adts" in options)]:
+        ours = read(entry)
+        lag = len(ours) - len(decoded)  # ffmpeg drops an MP3 encoder's delay
+        assert 0 <= lag < 1200 and np.abs(ours[lag:] - decoded).max() < 1e-3
+    assert audio.seconds_of(sources.Source(str(path))) == pytest.approx(len(ours) / 8000)
+
+
+def test_entries_as_kaldi_recipes_write_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    sphere = saved(tmp_path / "a.sph", format="NIST")
+    assert np.array_equal(read("sph2pipe -f wav ~/*.sph |"), read(sphere))
+    wav = saved(tmp_path / "a.wav")
+    assert np.array_equal(read(f"(cat {wav}; yes) | head -c {wav.stat().st_size} |"), read(wav))
+    for entry, cure in ((f"sph2pipe -t 50:60 {sphere} |", "START:END"), (f"{wav}:2", "wav-copy")):
+        with pytest.raises(BadAudio, match=cure):
+            read(entry)
+
+
 def test_stereo_is_mixed_but_a_call_is_not(tmp_path):
     np.testing.assert_allclose(
         read(saved(tmp_path / "a.wav", np.c_[VOICE, VOICE / 2])), 0.75 * VOICE, atol=1e-4
@@ -127,13 +158,15 @@ def test_shorten(tmp_path):
 
 def test_segments_round_to_samples_and_decode_once(tmp_path):
     path, end = saved(tmp_path / "a.wav"), len(VOICE) / 8000
-    source = audio.Source(command=f"echo >> {tmp_path}/calls; cat {path}")
+    source = sources.Source(command=f"echo >> {tmp_path}/calls; cat {path}")
     spans = [(2.01, 3.5), (1, -1), (1, end + 0.4), (1, end + 0.6)]
     middle, rest, over, past = analyse(
         source, [Segment("r", *span) for span in spans], MfccOptions()
     )
     cut = saved(tmp_path / "b.wav", soundfile.read(path, dtype="int16")[0][16080:28000])
-    assert np.array_equal(middle, analyse(audio.Source(str(cut)), [Segment("r")], MfccOptions())[0])
+    assert np.array_equal(
+        middle, analyse(sources.Source(str(cut)), [Segment("r")], MfccOptions())[0]
+    )
     assert np.array_equal(rest, over) and "past the recording's end" in str(past)
     assert (tmp_path / "calls").read_text() == "\n"
 
@@ -144,6 +177,6 @@ def test_limits_are_refused_at_once(tmp_path, monkeypatch):
         stream.truncate(44 + size)
     with pytest.raises(BadAudio, match="limit of 6 hours"):
         read(tmp_path / "a.wav")
-    monkeypatch.setattr(audio, "LARGEST_PIPE", 10**6)
+    monkeypatch.setattr(decoding, "LARGEST_PIPE", 10**6)
     with pytest.raises(BadAudio, match="more than the limit"):
         read("yes |")

@@ -135,10 +135,8 @@ def test_pooled_backgrounds_and_voxceleb(tmp_path, tiny):
 @needs_shared("librispeech-8k")
 def test_librispeech_gives_the_shared_protocol():
     folder, problems = SHARED / "librispeech-8k", Problems()
-    ours, theirs = (
-        librispeech.read(folder, ["dev-clean"], problems),
-        kaldi.read(folder, False, problems),
-    )
+    ours = librispeech.read(folder, ["dev-clean"], problems)
+    theirs = kaldi.read(folder, False, problems)
     assert not problems and list(pairs(ours.trials).items()) == list(pairs(theirs.trials).items())
     for name, part in ours.parts.items():
         assert part.utterances.keys() == theirs.parts[name].utterances.keys()

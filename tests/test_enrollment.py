@@ -27,12 +27,9 @@ def plenty(means):
 
 
 def enroll(name, seen, ubm, background, **settings):
-    method = plugins.load("enroll", name, ROOT)
-    offered = {"ubm": ubm, "options": method.options[0](**settings)}
-    prepared = (
-        method.call("prepare", background=background, **offered) if method.has("prepare") else {}
-    )
-    return method.call("enroll", statistics=seen, prepared=prepared, **offered)
+    method = plugins.load("enroll", name, ROOT).with_settings(lambda kind: kind(**settings))
+    prepared = method.has("prepare") and method.call("prepare", background=background, ubm=ubm)
+    return method.call("enroll", statistics=seen, prepared=prepared, ubm=ubm)
 
 
 def test_map_by_hand():
@@ -44,10 +41,8 @@ def test_map_by_hand():
 
 def test_mllr_with_a_prior_is_weighted_least_squares(ubm, random):
     seen = statistics(frames_of(ubm, random.normal(size=(60, 4))), ubm)
-    counts, sums = (
-        seen.counts + 300 * ubm.weights,
-        seen.sums + 300 * ubm.weights[:, None] * ubm.means,
-    )
+    counts = seen.counts + 300 * ubm.weights
+    sums = seen.sums + 300 * ubm.weights[:, None] * ubm.means
     for r, row in enumerate(mllr_transform(seen, ubm, 300)):
         root = np.sqrt(counts / ubm.variances[:, r])
         np.testing.assert_allclose(

@@ -61,10 +61,8 @@ def alive(pid):
 
 
 def test_twenty_kills(fresh, tiny, finished):
-    random, options = (
-        np.random.default_rng(0),
-        ("--corpus", "kaldi", "--corpus-dir", tiny, "--nj", 2),
-    )
+    random = np.random.default_rng(0)
+    options = ("--corpus", "kaldi", "--corpus-dir", tiny, "--nj", 2)
     killed = []
     for stage in (1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8):
         process = fresh.start(*options, "--stage", max(1, stage - 1), start_new_session=True)
@@ -128,18 +126,16 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finish
         port = probe.getsockname()[1]
     address, corpus = f"tcp://127.0.0.1:{port}", ("--corpus", "kaldi", "--corpus-dir", tiny)
     assert "cannot use the Dask scheduler" in fresh.refuses(*corpus, "--scheduler", address)
-    dask, local = (
-        [sys.executable, "-m", "dask"],
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    commands = [
-        ["scheduler", "--port", str(port)],
-        *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2,
-    ]
-    cluster = [
-        subprocess.Popen([*dask, *c, *local], env=ENVIRONMENT, cwd="/", stderr=subprocess.DEVNULL)
-        for c in commands
-    ]
+    dask = [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    settings = ENVIRONMENT | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1"}
+
+    def start(*words):
+        command = [*dask, *words, *local]
+        return subprocess.Popen(command, env=settings, cwd="/", stderr=subprocess.DEVNULL)
+
+    cluster = [start("scheduler", "--port", str(port))]
+    cluster += [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
     try:
         wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
         fresh.run(*corpus, "--scheduler", address, "--stop-stage", 5)
@@ -149,6 +145,11 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finish
         (fresh.folder / "local/stall").unlink()
         output = process.communicate(timeout=120)[0]
         assert process.returncode == 0 and "Traceback" not in output, output
+        # A job that kills worker after worker is given up, and that is an error and not a wait.
+        cluster.append(start("worker", address, "--nthreads", "1"))
+        write(fresh.folder / "local/fatal.py", "import os\ndef adapt(problem): os._exit(1)\n")
+        fatal = "--stage", 6, "--adapter", "local/fatal.py", "--scheduler", address
+        assert "a worker was killed" in fresh.refuses(*fatal)
     finally:
         for member in cluster:
             member.kill()

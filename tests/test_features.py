@@ -35,10 +35,8 @@ def test_cepstra_match_a_plain_computation_in_any_blocks():
 
 @pytest.mark.parametrize("normalization", ["warp", "sliding", "mean"])
 def test_normalization_and_deltas(random, normalization):
-    raw, options = (
-        random.normal(size=(90, 3)).astype(np.float32),
-        replace(OPTIONS, normalization_window=21, vad=False),
-    )
+    raw = random.normal(size=(90, 3)).astype(np.float32)
+    options = replace(OPTIONS, normalization_window=21, vad=False)
     padded = np.pad(raw, ((2, 2), (0, 0)), "edge")
     both = np.hstack([raw, sum(k * padded[2 + k : 92 + k] for k in (-2, -1, 1, 2)) / 10])
     features = make_features(raw, replace(options, normalization=normalization))
@@ -54,10 +52,8 @@ def test_normalization_and_deltas(random, normalization):
 
 @pytest.mark.parametrize("normalization", ["warp", "sliding", "mean", "none"])
 def test_gain_does_not_matter(normalization):
-    samples, options = (
-        np.concatenate([np.zeros(4000), SPEECH]),
-        replace(OPTIONS, normalization=normalization),
-    )
+    samples = np.concatenate([np.zeros(4000), SPEECH])
+    options = replace(OPTIONS, normalization=normalization)
     loud, quiet = (make_features(cepstra(samples * gain), options) for gain in (1, 10**-1.5))
     assert loud.shape == quiet.shape and len(loud) > 400 and abs(loud - quiet).mean() < 2e-3
 

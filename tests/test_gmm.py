@@ -89,10 +89,8 @@ def test_training_floors_variances_and_leaves_no_dead_gaussian(random, size):
 
 def test_the_cohort_distance_is_equation_30_per_frame(random):
     ubm = random_gmm(random)
-    means, speech = (
-        ubm.means + random.normal(size=(2, 12, 4)),
-        [random.normal(size=(n, 4)) for n in (50, 400)],
-    )
+    means = ubm.means + random.normal(size=(2, 12, 4))
+    speech = [random.normal(size=(n, 4)) for n in (50, 400)]
     voices = []
     for model, features in zip(means, speech, strict=True):
         frames, form = frames_of(ubm, features, 12), linear_form(ubm, model)

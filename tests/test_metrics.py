@@ -52,10 +52,8 @@ def test_equal_scores_are_chance():
 
 @given(*[st.lists(st.integers(-4, 4), min_size=1, max_size=30)] * 2)
 def test_tied_scores_agree_with_scikit_learn(targets, others):
-    scores, is_target = (
-        np.array(targets + others, float),
-        np.arange(len(targets + others)) < len(targets),
-    )
+    scores = np.array(targets + others, float)
+    is_target = np.arange(len(targets + others)) < len(targets)
     alarms, hits, _ = roc_curve(is_target, scores, drop_intermediate=False)
     rates = Detection(scores, is_target).rates
     assert min_dcf(*rates, COSTS) == pytest.approx(min(0.1 * (1 - hits) + 0.99 * alarms))

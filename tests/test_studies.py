@@ -63,10 +63,8 @@ def test_new_speakers_score_as_in_the_recipe_and_outlive_reruns(copied, tiny, tm
     )
     copied.run(*options)
     mine = [shutil.copy(tiny / f"my audio/mt1-enroll{n}.wav", tmp_path) for n in (0, 1)]
-    test, names = (
-        tiny / "my audio/mt1-test0.wav",
-        ["kemllr-4s+sim-e-mvse3+asnorm", "map-4s+znorm", "map-4s+tnorm"],
-    )
+    test = tiny / "my audio/mt1-test0.wav"
+    names = ["kemllr-4s+sim-e-mvse3+asnorm", "map-4s+znorm", "map-4s+tnorm"]
     verifiers = [Verifier(copied.exp, name) for name in names]
     assert verifiers[0].enroll("../new", mine) == "m"
     for path in mine:
@@ -108,10 +106,8 @@ def test_best_needs_no_labels_and_can_borrow_a_calibration(fresh, corpus, tiny):
     fresh.run(
         "--corpus", "kaldi", "--corpus-dir", corpus, "--conf", "small", script="local/best.sh"
     )
-    labelled, members = (
-        fresh.score_bytes()["best"],
-        [fresh.scores(f"{v}+map+asnorm") for v in ("linear", "plain")],
-    )
+    labelled = fresh.score_bytes()["best"]
+    members = [fresh.scores(f"{v}+map+asnorm") for v in ("linear", "plain")]
     trial, audio = ("ft0", "ft0-test0"), corpus / "my audio/ft0-test0.wav"
     assert fresh.scores("best")[trial] == pytest.approx(
         np.mean([member[trial] for member in members])

@@ -36,10 +36,8 @@ def main() -> None:
     )
     conf.add_flags(parser, CalibrationOptions)
     given = parser.parse()
-    options, trials = (
-        settings(given, CalibrationOptions),
-        (read_trials if given.train else read_key)(given.trials),
-    )
+    options = settings(given, CalibrationOptions)
+    trials = (read_trials if given.train else read_key)(given.trials)
     scores, ratios = columns(given.scores, trials), None
     if given.train:
         if len(given.train) != 1 + len(given.scores):

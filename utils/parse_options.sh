@@ -15,6 +15,7 @@ fi
 eval "$DFASV_OPTIONS"
 
 runs() { ((stage <= $1 && $1 <= stop_stage)); }
+asks() { [[ ${systems[*]} == *$1=* && " ${systems[*]} " != *" $1=none "* ]]; }
 
 # For whole-study scripts: `stages FIRST LAST OPTION...` is run.sh on those of these stages that
 # the user asked for. The script's own options come last, and so win.

@@ -22,9 +22,10 @@ from dfasv.formats.tables import parse_gender
 from dfasv.maths import calibration
 from dfasv.maths.metrics import CostOptions
 from dfasv.running import store
+from dfasv.running.inspector import Inspector
 from dfasv.running.jobs import one_blas_thread
 from dfasv.running.layout import Experiment
-from dfasv.running.stamps import STAMP, Inspector
+from dfasv.running.stamps import STAMP
 from dfasv.running.trained import Model, TrainedSystem
 
 __all__ = ["UserError", "Verdict", "Verifier"]

@@ -1,7 +1,7 @@
 """Kaldi archives, their scp indexes, and DiagGmm models. The only module that uses kaldiio.
 
 kaldiio would run a command named in an scp and unpickle a record, and it returns a truncated
-vector short. So it only ever gets the bytes of one record whose type and size we have checked.
+vector short. So it only ever gets a record whose type and size we have checked.
 """
 
 import io
@@ -23,7 +23,8 @@ from dfasv.maths.gmm import Gmm
 HEADER = re.compile(
     rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S
 )
-GMM_PARTS = (b"\0B<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
+BINARY = b"\0B"
+GMM_PARTS = (BINARY + b"<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
 GMM_END = b"</DiagGMM> "
 
 
@@ -39,22 +40,26 @@ def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
     size += 8 * shape[1] if header[5] == b"" else 0  # CM has four percentiles a column
     if min(shape) < 0 or start + size > os.fstat(stream.fileno()).st_size:
         raise ValueError("cut short")
-    stream.seek(start)
+    if before == BINARY:
+        stream.seek(start - len(BINARY))
+    else:  # inside a model, an array has no mark of its own
+        stream.seek(start)
+        stream = io.BytesIO(BINARY + stream.read(size))
     with np.errstate(all="ignore"):
-        return matio.read_matrix_or_vector(io.BytesIO(b"\0B" + stream.read(size)))
+        return matio.read_matrix_or_vector(stream)
 
 
-def read_record(location: str, folder: Path = Path()) -> np.ndarray:
+def read_record(location: str) -> np.ndarray:
     """The read-only array at 'file:offset'."""
     name, offset = split_location(location)
     try:
-        with (folder / name).open("rb") as stream:
+        with open(name, "rb") as stream:
             stream.seek(offset)
-            return _read_array(stream, b"\0B")
+            return _read_array(stream, BINARY)
     except (OSError, ValueError, OverflowError) as error:
         reason = getattr(error, "strerror", error)
         raise UserError(
-            f"{folder / name}: byte {offset}: {reason}; make this archive again"
+            f"{name}: byte {offset}: {reason}; make this archive again, in binary as by copy-feats"
         ) from None
 
 
@@ -71,7 +76,7 @@ class Archive(Mapping[str, np.ndarray]):
         self.folder, self.locations = scp.parent, read_pairs(scp)
 
     def __getitem__(self, key: str) -> np.ndarray:
-        return read_record(self.locations[key].rpartition("/")[2], self.folder)
+        return read_record(f"{self.folder}/{self.locations[key].rpartition('/')[2]}")
 
     def __contains__(self, key: object) -> bool:
         return key in self.locations
@@ -102,7 +107,7 @@ def write_gmm(path: Path, gmm: Gmm) -> None:
         for token, values in zip(GMM_PARTS, parts, strict=True):
             record = io.BytesIO()
             matio.write_array(record, values.astype(np.float32))
-            stream.write(token + record.getvalue().removeprefix(b"\0B"))
+            stream.write(token + record.getvalue().removeprefix(BINARY))
         stream.write(GMM_END)
 
 

@@ -5,12 +5,17 @@ import re
 import struct
 from typing import IO
 
-UNKNOWN_LENGTHS = (0, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)  # what programs write into a pipe
+PLACEHOLDER_LENGTHS = range(0x7FFF0000, 1 << 32)  # what programs write into a pipe
 LONGEST_OGG_PAGE = 65307
 
 
 class BadAudio(Exception):
     """Says what is wrong with one recording."""
+
+
+def magic(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    return stream.read(36)
 
 
 def wav_data(stream: IO[bytes]) -> tuple[int, int] | None:
@@ -27,24 +32,28 @@ def wav_data(stream: IO[bytes]) -> tuple[int, int] | None:
 
 
 def sphere_fields(stream: IO[bytes]) -> dict[str, str]:
+    """Empty for any other kind of file."""
+    if not magic(stream).startswith(b"NIST_1A"):
+        return {}
     stream.seek(0)
     text = stream.read(4096).partition(b"end_head")[0].decode("latin-1")
     return dict(re.findall(r"^(\w+) -\w+ (.*?)\s*$", text, re.M))
 
 
-def check_whole(stream: IO[bytes], magic: bytes, frames: int) -> None:
+def check_whole(stream: IO[bytes], frames: int) -> None:
     """libsndfile reads a truncated file without complaint. `frames` is what it found."""
-    size = stream.seek(0, os.SEEK_END)
-    whole = True
-    if magic.startswith(b"RIFF") and (data := wav_data(stream)):
+    head, size, whole = magic(stream), stream.seek(0, os.SEEK_END), True
+    if head.startswith((b"RIFF", b"RF64")) and (data := wav_data(stream)):
         place, length = data
-        whole = length in UNKNOWN_LENGTHS or length >= 0x7FFF0000 or place + 4 + length <= size + 1
-    elif magic.startswith(b"NIST_1A"):
+        if head.startswith(b"RF64"):
+            length = int.from_bytes(head[28:36], "little")
+        whole = length in PLACEHOLDER_LENGTHS or place + 4 + length <= size + 1
+    elif head.startswith(b"NIST_1A"):
         stated = sphere_fields(stream).get("sample_count", "")
         whole = not stated.isdecimal() or int(stated) <= frames
-    elif magic.startswith(b"FORM"):
-        whole = int.from_bytes(magic[4:8], "big") + 8 <= size + 1
-    elif magic.startswith(b"OggS"):  # its last page must be complete, and marked as the last
+    elif head.startswith(b"FORM"):
+        whole = int.from_bytes(head[4:8], "big") + 8 <= size + 1
+    elif head.startswith(b"OggS"):  # its last page must be complete, and marked as the last
         stream.seek(max(0, size - LONGEST_OGG_PAGE))
         tail = stream.read()
         ends = (found.start() for found in re.finditer(rb"OggS\x00[\x04-\x07].{21}", tail, re.S))
@@ -55,15 +64,14 @@ def check_whole(stream: IO[bytes], magic: bytes, frames: int) -> None:
         raise BadAudio("it is cut short")
 
 
-def states_its_length(stream: IO[bytes]) -> bool:
-    """Whether an MP3 has the header that counts its frames. Without one the length is a guess."""
-    stream.seek(0)
-    tag = stream.read(10)
-    skip = (
-        10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(tag[6:])) if tag[:3] == b"ID3" else 0
-    )
-    stream.seek(skip)
-    return re.search(b"Xing|Info", stream.read(64)) is not None
+def uncounted_mp3(stream: IO[bytes]) -> int | None:
+    """Where the frames start, if this is an MP3 without the header that counts them."""
+    head, start = magic(stream), 0
+    if head.startswith(b"ID3"):
+        start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
+    stream.seek(start)
+    frame = re.match(rb"\0*(\xff[\xe0-\xff].{62})", stream.read(4096), re.S)
+    return start + frame.start(1) if frame and not re.search(b"Xing|Info", frame[1]) else None
 
 
 def unshorten(stream: IO[bytes]) -> bytes:

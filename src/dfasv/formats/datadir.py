@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dfasv.formats.audio import Source
+from dfasv.formats.sources import Source
 from dfasv.formats.tables import read_pairs
 from dfasv.formats.trials import Trials
 

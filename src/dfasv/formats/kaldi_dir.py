@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dfasv.errors import Problems, UserError
 from dfasv.formats.archives import split_location
-from dfasv.formats.audio import parse_source, source_entry
 from dfasv.formats.datadir import Part, Segment, Utterance
+from dfasv.formats.sources import parse_source, source_entry
 from dfasv.formats.tables import Row, by_key, parse_gender, read_rows, watch
 
 FORMS = {

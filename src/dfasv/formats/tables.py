@@ -78,10 +78,7 @@ def by_key(rows: Iterable[Row], problems: Problems) -> dict[str, Row]:
 
 def read_pairs(path: Path) -> dict[str, str]:
     """A table that an earlier stage wrote: each key, and the rest of its line."""
-    problems = Problems()
-    table = by_key(read_rows(path, "key value...", problems), problems)
-    problems.raise_any()
-    return {key: row.fields[1] for key, row in table.items()}
+    return dict(line.partition(" ")[::2] for _, line in read_lines(path))
 
 
 def read_sheet(path: Path, delimiters: str = "\t;,") -> Iterator[Row]:

@@ -152,10 +152,8 @@ def look_up(trials: Trials, table: Trials) -> np.ndarray:
 
     model = renumbered(trials.models, table.models)[trials.model]
     test = renumbered(trials.tests, table.tests)[trials.test]
-    wanted, held = (
-        np.where((model < 0) | (test < 0), -1, model * len(table.tests) + test),
-        table.pairs,
-    )
+    wanted = np.where((model < 0) | (test < 0), -1, model * len(table.tests) + test)
+    held = table.pairs
     del model, test
     if np.array_equal(wanted, held):
         return table.values

@@ -96,10 +96,8 @@ def _overlap(*pair: Utterance) -> bool:
     """Whether two utterances of one recording share a stretch of one channel."""
     starts, ends, channels = [], [], set()
     for utterance in pair:
-        segment, (offset, last) = (
-            utterance.segment or Segment(""),
-            utterance.audio.span or (0, np.inf),
-        )
+        segment = utterance.segment or Segment("")
+        (offset, last) = utterance.audio.span or (0, np.inf)
         starts.append(offset + segment.start)
         ends.append(last if segment.end == -1 else offset + segment.end)
         channels.add(

@@ -16,6 +16,8 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, statistics
 from dfasv.settings import Options, setting
 
+MOST_NUMBERS = 150_000_000  # in the pieces' statistics, which bounds the memory
+
 
 @dataclass(frozen=True)
 class ChannelOptions(Options):
@@ -24,6 +26,17 @@ class ChannelOptions(Options):
     piece_seconds: float = setting(3.0, "of speech in a training piece", least=0.1)
     num_pieces: int = setting(3000, "the most pieces for each UBM", least=10)
     num_iters: int = setting(3, "EM iterations after the PCA", least=0)
+
+
+def share_out(available: dict[str, int], ubm: Gmm, options: ChannelOptions) -> dict[str, int]:
+    """How many of each speaker's pieces to train on. Speakers with one piece teach nothing."""
+    budget = min(options.num_pieces, MOST_NUMBERS // ubm.means.size)
+    speakers = [speaker for speaker, pieces in available.items() if pieces > 1]
+    speakers = speakers[:: max(1, -(-3 * len(speakers) // budget))]
+    # The largest equal share that fits: those with much speech fill what the others leave.
+    fitting = (n for n in range(2, 200) if sum(min(n, available[s]) for s in speakers) <= budget)
+    each = max(fitting, default=2)
+    return {speaker: min(each, available[speaker]) for speaker in speakers}
 
 
 def piece_statistics(pieces: Frames, ubm: Gmm) -> tuple[np.ndarray, np.ndarray]:

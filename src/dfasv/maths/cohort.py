@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfasv.maths.gmm import side_by_side
 from dfasv.maths.scoring import Frames, Statistics, score
 from dfasv.settings import Options, setting
 
@@ -31,10 +32,10 @@ def distance(i: Voice, j: Voice) -> float:
 
 
 def sketch(statistics: Statistics, model: np.ndarray) -> np.ndarray:
-    """(2, G·(D + 1)) a speaker's statistics per frame and linear form. The dot product of one's
+    """(2, G, W) a speaker's statistics per frame, and linear form. The dot product of one's
     statistics and another's form is the score, but for the change in the Gaussians' posteriors."""
-    per_frame = np.column_stack([statistics.sums, statistics.counts]) / statistics.counts.sum()
-    return np.array([per_frame.ravel(), model[:, : per_frame.shape[1]].ravel()], np.float32)
+    frames = statistics.counts.sum()
+    return np.array([side_by_side(statistics.sums / frames, statistics.counts / frames), model])
 
 
 def rough_distances(own: np.ndarray, others: np.ndarray, their_fits: np.ndarray) -> np.ndarray:

@@ -35,6 +35,11 @@ class Gmm:
     variances: np.ndarray  # (G, D)
 
     @cached_property
+    def single(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances in float32."""
+        return self.means.astype(np.float32), self.variances.astype(np.float32)
+
+    @cached_property
     def constants(self) -> np.ndarray:
         """(G,) log of weight × density at x = 0: Kaldi's gconsts."""
         terms = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances

@@ -61,10 +61,8 @@ class Detection:
 
     def rates_at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The error rates if scores above each threshold are accepted."""
-        targets, others = (
-            np.sort(self.scores[self.is_target]),
-            np.sort(self.scores[~self.is_target]),
-        )
+        targets = np.sort(self.scores[self.is_target])
+        others = np.sort(self.scores[~self.is_target])
         misses = np.searchsorted(targets, thresholds, "right") / len(targets)
         return misses, 1 - np.searchsorted(others, thresholds, "right") / len(others)
 

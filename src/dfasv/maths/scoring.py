@@ -86,8 +86,8 @@ class Frames:
 
 def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
     """(G, W) the rows [A, b] that `score` takes for a model."""
-    means, centres = np.asarray(means, np.float32), ubm.means.astype(np.float32)
-    slopes = (means - centres) / ubm.variances.astype(np.float32)
+    means, (centres, variances) = np.asarray(means, np.float32), ubm.single
+    slopes = (means - centres) / variances
     return side_by_side(slopes, -0.5 * np.einsum("gd,gd->g", slopes, means + centres))
 
 

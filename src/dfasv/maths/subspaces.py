@@ -20,7 +20,6 @@ from dfasv.settings import Options, setting
 class SubspaceOptions(Options):
     dimensions: int = setting(150, "M; capped at what the background speakers span", least=1)
     prior: float = setting(1.0, "the weight of the prior on w; 0 as published", least=0)
-    min_seconds: float = setting(0.0, "leave out background speakers with less speech", least=0)
     ubm_weight: float = setting(
         0.5, "mix in this share of the UBM; 0 as published", least=0, most=1
     )

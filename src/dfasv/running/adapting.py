@@ -13,7 +13,6 @@ from dfasv.maths.scoring import Frames, linear_form
 from dfasv.running import store
 from dfasv.running.layout import Experiment
 from dfasv.running.plugins import Plugin
-from dfasv.settings import Options
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,6 @@ class Adapter:
     experiment: Experiment
     plugin: Plugin
     dfa: DfaOptions
-    own_options: list[Options]
     segment_frames: int
     negatives: int  # the most; 0 for J × B
 
@@ -31,12 +29,9 @@ class Adapter:
         """The adapted pair, and the processor seconds that the adapter itself took."""
         ubm, each = store.ubm(self.experiment, name), self.dfa.segments_per_speaker
         closest = cohort[: -(-self.negatives // each) or None]
-        impostors = [
-            store.speech(self.experiment, "background", name, speaker) for speaker in closest
-        ]
-        negatives = negative_samples(
-            impostors, linear_form(ubm, means), self.segment_frames, each, self.dfa.hardest
-        )
+        impostors = [store.speech(self.experiment, "background", name, s) for s in closest]
+        model = linear_form(ubm, means)
+        negatives = negative_samples(impostors, model, self.segment_frames, each, self.dfa.hardest)
         positives = speech.cut(self.segment_frames)
         samples, first = Frames.join([positives, *negatives]), len(positives.bounds)
         kept = np.arange(len(samples.bounds))[: first + self.negatives if self.negatives else None]
@@ -49,10 +44,7 @@ class Adapter:
             eigenvoices = Eigenspace(**store.unpack(scp)).first(self.plugin.number)
 
         started = time.thread_time()
-        options = next(iter(self.own_options), None)
-        result = self.plugin.call(
-            "adapt", problem=problem, eigenvoices=eigenvoices, options=options
-        )
+        result = self.plugin.call("adapt", problem=problem, eigenvoices=eigenvoices)
         seconds = time.thread_time() - started
         if not isinstance(result, tuple) or len(result) not in (2, 3):
             raise UserError(

@@ -11,14 +11,15 @@ from dfasv.running.layout import Experiment
 _channel = store.while_unchanged(16)(lambda scp: Channel(**store.unpack(scp)))
 
 
-def aligned(
-    experiment: Experiment, name: str, features: np.ndarray, top: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The features to score, and a (T, 2C) matrix of Gaussian indices, then log-posteriors."""
-    ubm, scp = store.ubm(experiment, name), experiment.channel / f"channel_{name}.scp"
-    if not len(features):
-        return features, np.empty((0, 0))
-    selection = align(ubm, features, top)
-    if scp.exists():
-        features = _channel(scp).compensate(Frames.of(features, *selection), ubm)
-    return features, np.concatenate(selection, axis=1, dtype=np.float32)
+class Aligner:
+    def __init__(self, experiment: Experiment, name: str, top: int) -> None:
+        self.ubm, self.top = store.ubm(experiment, name), top
+        scp = experiment.channel / f"channel_{name}.scp"
+        self.channel = _channel(scp) if scp.exists() else None
+
+    def __call__(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features to score, and a (T, 2C) matrix of Gaussian indices, then log-posteriors."""
+        selection = align(self.ubm, features, self.top)
+        if self.channel:
+            features = self.channel.compensate(Frames.of(features, *selection), self.ubm)
+        return features, np.concatenate(selection, axis=1, dtype=np.float32)

@@ -9,9 +9,10 @@ import numpy as np
 from dfasv.cache import cached_bytes
 from dfasv.errors import UserError
 from dfasv.formats.archives import read_record
-from dfasv.formats.audio import Source, open_audio
+from dfasv.formats.audio import open_audio
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
+from dfasv.formats.sources import Source
 from dfasv.maths.cepstra import Analyser, MfccOptions, filter_bank
 
 OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi

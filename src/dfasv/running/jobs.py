@@ -6,19 +6,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from dfasv.errors import UserError
 from dfasv.running.commands import say
 
 T = TypeVar("T")
-CONNECT_SECONDS, WORKER_SECONDS = 5, 600
-
-
-def usable_cores() -> int:
-    import joblib
-
-    return int(joblib.cpu_count())
 
 
 @cache
@@ -41,31 +35,16 @@ def _call(number: int, function: Callable[..., T], arguments: Sequence[Any]) -> 
     return number, function(*arguments)
 
 
-@cache
-def _connect(address: str) -> Any:
-    try:
-        import distributed
-    except ImportError:
-        raise UserError(
-            f"--scheduler needs Dask: {sys.executable} -m pip install distributed"
-        ) from None
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS)
-        if not client.nthreads():
-            say(f"waiting for a worker to join {address}")
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"cannot use the Dask scheduler at {address} ({error}); start it and its workers, "
-            "or leave out --scheduler"
-        ) from None
-    try:
-        client.run(__import__, "dfasv")
-    except ImportError:
-        raise UserError(
-            "the Dask workers cannot import dfasv; start them after `. ./path.sh`"
-        ) from None
-    return client
+def _backend(scheduler: str | None) -> Any:
+    if not scheduler:
+        from dfasv.running.pool import ForkBackend
+
+        return ForkBackend(nesting_level=0)
+    if not find_spec("distributed"):
+        raise UserError(f"--scheduler needs Dask: {sys.executable} -m pip install distributed")
+    from dfasv.running.cluster import ClusterBackend
+
+    return ClusterBackend(scheduler)
 
 
 class Runner:
@@ -80,21 +59,16 @@ class Runner:
             return
         import joblib
 
-        from dfasv.running.pool import ForkBackend
-
+        one_blas_thread()
         calls = (joblib.delayed(_call)(i, function, job) for i, job in enumerate(jobs))
-        self.nj = self.nj or usable_cores()
-        how: dict[str, Any] = {"batch_size": 1, "return_as": "generator_unordered"}
-        if self.scheduler:
-            client = _connect(self.scheduler)
-            with joblib.parallel_config("dask", client=client):
-                how |= {"n_jobs": -1}
-                parallel = joblib.Parallel(**how)
-        else:
-            one_blas_thread()
-            parallel = joblib.Parallel(
-                self.nj, ForkBackend(nesting_level=0), pre_dispatch="all", **how
-            )
+        self.nj = self.nj or joblib.cpu_count()
+        parallel = joblib.Parallel(
+            self.nj,
+            _backend(self.scheduler),
+            return_as="generator_unordered",
+            pre_dispatch="all",
+            batch_size=1,
+        )
         try:
             yield from parallel(calls)
         except Exception as error:

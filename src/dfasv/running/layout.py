@@ -8,6 +8,15 @@ from typing import Any
 from dfasv.errors import UserError
 from dfasv.formats.files import read_json, write_json
 
+FOLDERS = {
+    2: ("features",),
+    3: ("ubm", "channel", "frames"),
+    4: ("background", "subspaces", "models"),
+    5: ("cohorts",),
+    6: ("eigenvoices",),
+    7: ("znorm", "tnorm", "scores"),
+}
+
 
 def recipe() -> Path:
     """The folder of run.sh, which path.sh exports."""
@@ -51,6 +60,14 @@ class System:
     @property
     def unadapted(self) -> "System":
         return replace(self, adapter="", negatives=0, norm="")
+
+    @property
+    def z_normed(self) -> bool:
+        return self.norm in ("z", "s", "as")
+
+    @property
+    def t_normed(self) -> bool:
+        return self.norm in ("t", "s", "as")
 
     @property
     def enrollment_set(self) -> str:
@@ -124,6 +141,18 @@ class Experiment:
         """The inputs of a stage that reads a set's speech."""
         original = self.speakers_of(part)
         return [original, self.features(original.name), self.ubm, self.frames(part)]
+
+    def stage_of(self, folder: Path) -> int:
+        """The stage that makes an output."""
+        if folder == self.data:
+            return 1
+        parts = folder.relative_to(self.root).parts
+        kind = parts[2] if parts[0] == "variants" else parts[0]
+        if kind == "frames" and "-" in folder.name:  # a shortened enrollment
+            return 4
+        if kind == "models" and "+" in folder.name:  # adapted ones
+            return 6
+        return next((stage for stage, kinds in FOLDERS.items() if kind in kinds), 8)
 
     def symbol(self, path: Path) -> str:
         """A name for a path that holds wherever the experiment is moved."""

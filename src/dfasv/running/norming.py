@@ -26,13 +26,11 @@ def _impostors(experiment: Experiment, name: str, options: NormOptions) -> list[
 def _segments(
     _scp: Path, experiment: Experiment, name: str, options: NormOptions, length: int
 ) -> Frames:
-    speech = (
-        store.speech(experiment, "background", name, s)
-        for s in _impostors(experiment, name, options)
-    )
-    return Frames.join(
-        [Frames.join([each.cut(length, options.segments_per_speaker)]) for each in speech]
-    )
+    parts = []
+    for speaker in _impostors(experiment, name, options):
+        speech = store.speech(experiment, "background", name, speaker)
+        parts.append(Frames.join([speech.cut(length, options.segments_per_speaker)]))  # a copy
+    return Frames.join(parts)
 
 
 @store.while_unchanged(16)
@@ -51,9 +49,8 @@ def model_moments(
     length: int,
 ) -> np.ndarray:
     """(4,) for Z-norm. The model is scored against its own anti-model, as in a trial."""
-    segments = _segments(
-        experiment.background / f"means_{name}.scp", experiment, name, options, length
-    )
+    scp = experiment.background / f"means_{name}.scp"
+    segments = _segments(scp, experiment, name, options, length)
     return moments(score_pair(segments, store.ubm(experiment, name), *pair), options)
 
 

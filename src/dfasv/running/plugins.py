@@ -11,7 +11,7 @@ import traceback
 import types
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Plugin:
     path: Path
     function: str
     number: int | None
+    options: tuple[Options, ...] = ()  # its settings, if it takes any
 
     @property
     def module(self) -> types.ModuleType:
@@ -42,36 +43,32 @@ class Plugin:
     def wants(self, parameter: str) -> bool:
         return parameter in inspect.signature(getattr(self.module, self.function)).parameters
 
-    @property
-    def options(self) -> list[type[Options]]:
-        """The class of its settings, if it has any."""
+    def with_settings(self, settings: Callable[[type[Options]], Options]) -> "Plugin":
+        """`settings` gives the values for the class that the function asks for."""
         if not self.wants("options"):
-            return []
+            return self
         kind = typing.get_type_hints(getattr(self.module, self.function)).get("options")
         if not getattr(kind, "__module__", "").startswith("dfasv.maths"):
             raise UserError(
                 f"{self.path}: annotate `options` with one of dfasv's classes; keep your own "
                 "settings as constants"
             )
-        return [typing.cast(type[Options], kind)]
+        return replace(self, options=(settings(typing.cast(type[Options], kind)),))
 
     def call(self, name: str, **offered: Any) -> Any:
         function = getattr(self.module, name)
         wanted = inspect.signature(function).parameters
-        for unknown in (
-            key for key, p in wanted.items() if key not in offered and p.default is p.empty
-        ):
-            raise UserError(
-                f"{self.path}: {name}() cannot be given `{unknown}`; {suggest(unknown, offered)}"
-            )
+        offered["options"] = next(iter(self.options), None)
+        for key, parameter in wanted.items():
+            if key not in offered and parameter.default is parameter.empty:
+                raise UserError(
+                    f"{self.path}: {name}() cannot be given `{key}`; {suggest(key, offered)}"
+                )
         return self._guarded(lambda: function(**{k: v for k, v in offered.items() if k in wanted}))
 
     def checked_means(self, means: Any, shape: tuple[int, ...]) -> np.ndarray:
-        if (
-            not isinstance(means, np.ndarray)
-            or means.shape != shape
-            or not np.abs(means).max() < 1e15
-        ):
+        shaped = isinstance(means, np.ndarray) and means.shape == shape
+        if not (shaped and np.abs(means).max() < 1e15):
             raise UserError(
                 f"{self.path}: {self.function}() must return finite means of shape {shape}"
             )
@@ -83,11 +80,8 @@ class Plugin:
         except (UserError, MemoryError, OSError):
             raise
         except Exception as error:
-            lines = [
-                f.lineno
-                for f in traceback.extract_tb(error.__traceback__)
-                if f.filename == str(self.path)
-            ]
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
             line = lines[-1] if lines else getattr(error, "lineno", 1)
             raise UserError(
                 f"{self.path}:{line}: {type(error).__name__}: {error}; mend it, then run again"
@@ -117,12 +111,11 @@ def load(function: str, name: str, home: Path | None = None) -> Plugin:
             if own
             else f"unknown method {name}; {suggest(name, built_in)}"
         )
-    if own and (
-        "+" in path.stem or (folder / f"{path.stem}.py").exists() and path.parent != folder
-    ):
+    shadows = (folder / f"{path.stem}.py").exists() and path.parent != folder
+    if own and ("+" in path.stem or shadows):
         raise UserError(
-            f"{path}: systems are named after it; rename it, unlike a built-in method and without "
-            "'+'"
+            f"{path}: systems are named after this file; "
+            "rename it, unlike a built-in method and without '+'"
         )
     plugin = Plugin(path, function, int(digits) if digits else None)
     if not plugin.has(function):

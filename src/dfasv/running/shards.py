@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfasv.errors import Problems
-from dfasv.formats.audio import parse_source
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import DataDir, Segment
 from dfasv.formats.kaldi_dir import parse_segment
+from dfasv.formats.sources import parse_source
 from dfasv.formats.tables import Row, write_rows
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.running.frontend import analyse, stored_cepstra

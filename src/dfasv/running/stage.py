@@ -12,13 +12,14 @@ from typing import Any
 
 from dfasv.errors import UserError, suggest
 from dfasv.maths.cepstra import MfccOptions
-from dfasv.running import commands, conf
+from dfasv.running import commands, conf, plugins
 from dfasv.running.commands import Parser, listed, positive, say
+from dfasv.running.inspector import Inspector, changed_source
 from dfasv.running.jobs import Runner
 from dfasv.running.layout import Experiment, System, portable, recipe
 from dfasv.running.locking import lock
 from dfasv.running.output import JOURNAL, Output
-from dfasv.running.stamps import Inspector, Stamp, changed_settings, changed_source, code_digests
+from dfasv.running.stamps import Stamp, changed_settings, code_digests
 from dfasv.settings import Options
 
 DEFAULT_ADAPTER = "lr-mvse"
@@ -123,6 +124,9 @@ class Stage:
     def settings(self, kind: type[conf.T]) -> conf.T:
         return conf.resolve(kind, self.experiment, conf.given_flags(self.arguments, kind.conf))
 
+    def plugin(self, function: str, name: str) -> plugins.Plugin:
+        return plugins.load(function, name).with_settings(self.settings)
+
     def front_end(self) -> MfccOptions:
         """The settings that the stored features were made with."""
         return self.inspector.require(self.experiment.features("background")).settings(MfccOptions)
@@ -160,8 +164,7 @@ class Stage:
             commands.log_files.append(experiment.work / "log" / f"{self.script.stem}.log")
             commands.log(f"# {time.strftime('%F %T')} {shlex.join(sys.argv)}")
         say(f"stage {self.number}: {reason}: making {portable(folder)}")
-        inspector.stamps.pop(folder)
-        inspector.verdicts.clear()
+        inspector.forget(folder)
         return Output(folder, wanted, self.runner)
 
     def _why(self, folder: Path, wanted: Stamp) -> str | None:

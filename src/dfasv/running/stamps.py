@@ -1,4 +1,4 @@
-"""Stamps: what an output was made from, and whether all of that is still the same."""
+"""Stamps: what an output was made from."""
 
 import dataclasses
 import re
@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dfasv
 from dfasv.errors import UserError
-from dfasv.formats.files import digest, file_digest, read_json, replacing, status, write_json
+from dfasv.formats.files import digest, file_digest, read_json
 from dfasv.running import conf
-from dfasv.running.layout import Experiment, portable, recipe
+from dfasv.running.layout import portable, recipe
 
 FORMAT = 1
 STAMP = "stamp.json"
@@ -58,7 +58,7 @@ def _code_file(name: str) -> Path:
 
 
 @cache
-def _code_digest(name: str) -> str | None:
+def code_digest(name: str) -> str | None:
     return file_digest(_code_file(name)) if _code_file(name).is_file() else None
 
 
@@ -71,7 +71,7 @@ def code_digests(scripts: Iterable[Path]) -> dict[str, str | None]:
     ]
     while waiting:
         if (name := waiting.pop()) not in found:
-            found[name] = _code_digest(name)
+            found[name] = code_digest(name)
             waiting += _imports(name)
     return found
 
@@ -98,132 +98,3 @@ def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
         f"{conf.flag(key)[2:]} {conf.shown(before.get(key))} -> {conf.shown(after.get(key))}"
         for key in changed
     )
-
-
-class Stale(NamedTuple):
-    stage: int  # where to start again
-    reason: str
-
-
-class Inspector:
-    """Tells whether outputs are fresh. With `as_built`, later edits of code, settings and the
-    corpus do not count: it only asks whether the files are whole and belong together."""
-
-    def __init__(self, experiment: Experiment, as_built: bool = False) -> None:
-        self.experiment, self.as_built = experiment, as_built
-        self.stamps: dict[Path, Stamp | None] = {}
-        self.verdicts: dict[Path, Stale | None] = {}
-
-    def owner(self, path: Path) -> Path:
-        return self.experiment.data if path.is_relative_to(self.experiment.data) else path
-
-    def stamp(self, folder: Path) -> Stamp | None:
-        if folder not in self.stamps:
-            self.stamps[folder] = read_stamp(folder)
-        return self.stamps[folder]
-
-    def require(self, path: Path) -> Stamp:
-        folder = self.owner(path)
-        if stale := self.stale(folder):
-            raise UserError(
-                f"{stale.reason}. Start from there: ./run.sh --stage {stale.stage}, with the same "
-                "options"
-            )
-        stamp = self.stamp(folder)
-        assert stamp
-        return stamp
-
-    def identity(self, path: Path) -> str:
-        """A digest of the files at `path`. A rerun that makes the same bytes disturbs nothing."""
-        folder = self.owner(path)
-        part, outputs = path.relative_to(folder).parts, self.require(folder).outputs
-        return digest(
-            {n: o[1] for n, o in outputs.items() if tuple(n.split("/"))[: len(part)] == part}
-        )
-
-    def lineage(self, folders: Iterable[Path]) -> dict[Path, Stamp]:
-        """The stamps of these folders, and of all that they were made from."""
-        found, waiting = {}, list(folders)
-        for folder in waiting:
-            if folder not in found:
-                found[folder] = self.require(folder)
-                waiting += [self.owner(self.experiment.resolve(s)) for s in found[folder].inputs]
-        return found
-
-    def stale(self, folder: Path) -> Stale | None:
-        if folder not in self.verdicts:
-            self.verdicts[folder] = self._judge(folder)
-        return self.verdicts[folder]
-
-    def _judge(self, folder: Path) -> Stale | None:
-        stamp, name = self.stamp(folder), portable(folder)
-        if not stamp:
-            return Stale(self._stage_of(folder), f"{name} is missing or unfinished")
-        paths = {self.experiment.resolve(symbol): made for symbol, made in stamp.inputs.items()}
-        if earlier := [stale for path in paths if (stale := self.stale(self.owner(path)))]:
-            return min(earlier)
-        changed = (
-            f"{portable(p)} changed" for p, made in paths.items() if self.identity(p) != made
-        )
-        reason = next(changed, None) or self.damage(folder, stamp)
-        if not reason and not self.as_built:
-            reason = self._edits(stamp) or changed_source(stamp)
-        return Stale(stamp.stage, f"{name} is stale: {reason}") if reason else None
-
-    def _stage_of(self, folder: Path) -> int:
-        if folder == self.experiment.data:
-            return 1
-        parts = folder.relative_to(self.experiment.root).parts
-        kind = parts[2] if parts[0] == "variants" else parts[0]
-        if kind == "frames" and "-" in folder.name:
-            return 4
-        if kind == "models" and "+" in folder.name:
-            return 6
-        stages = (
-            "features",
-            "ubm channel frames",
-            "background subspaces models",
-            "cohorts",
-            "eigenvoices",
-            "scores tnorm znorm",
-        )
-        return next((number for number, kinds in enumerate(stages, 2) if kind in kinds.split()), 8)
-
-    def _edits(self, stamp: Stamp) -> str | None:
-        variant = dataclasses.replace(self.experiment, variant=stamp.variant)
-        for name, made in stamp.code.items():
-            if _code_digest(name) != made:
-                return f"{name.replace(':', '/')} was edited"
-        for name, made_with in stamp.options.items():
-            now = conf.resolve(conf.options_class(name), variant, stamp.flags.get(name, {}))
-            if difference := changed_settings(made_with, dataclasses.asdict(now)):
-                return difference
-        return None
-
-    def damage(self, folder: Path, stamp: Stamp) -> str | None:
-        """Files are read again only if their status differs, as after a copy."""
-        touched = [n for n, (made, _) in stamp.outputs.items() if status(folder / n) != made]
-        for name in touched:
-            if not (folder / name).is_file():
-                return f"{name} is missing"
-            if not stamp.holds(folder, name):
-                return f"{name} was changed"
-        if (touched or stamp.folder != str(folder)) and not self.as_built:
-            for name, output in stamp.outputs.items():
-                if name.endswith(".scp") and stamp.folder != str(folder):  # for Kaldi's programs
-                    text = (folder / name).read_bytes()
-                    with replacing(folder / name) as stream:
-                        stream.write(
-                            text.replace(f"{stamp.folder}/".encode(), f"{folder}/".encode())
-                        )
-                output[0] = status(folder / name)
-            stamp.folder = str(folder)
-            write_json(folder / STAMP, vars(stamp))
-        return None
-
-
-def changed_source(stamp: Stamp) -> str | None:
-    """An experiment that was moved away from its whole corpus still works from its own files."""
-    now = {path: status(path) for path in stamp.sources}
-    changed = (f"{path} changed" for path, made in stamp.sources.items() if now[path] != made)
-    return next(changed, None) if any(now.values()) or stamp.stage > 1 else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, wraps
+from operator import itemgetter
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -12,11 +13,13 @@ from cachetools import LRUCache, cached
 from dfasv.formats.archives import Archive, read_gmm
 from dfasv.formats.datadir import POOLED, DataDir
 from dfasv.formats.files import status
+from dfasv.formats.tables import read_lines, read_pairs
 from dfasv.maths.gmm import Gmm, side_by_side
 from dfasv.maths.scoring import Frames, Statistics
 from dfasv.running.layout import Experiment, System
 
 T = TypeVar("T")
+Speakers = Sequence[tuple[str, str]]  # each with the name of their UBM
 SPEECH_BYTES = 400_000_000
 
 
@@ -54,9 +57,14 @@ def ubm_names(experiment: Experiment) -> list[str]:
 
 
 def ubm_of(experiment: Experiment, part: str) -> dict[str, str]:
-    """Each speaker's UBM."""
+    """Each speaker's UBM: one UBM after the other, so that a worker holds one's background."""
     data, pooled = data_dir(experiment, part), POOLED in ubm_names(experiment)
-    return {speaker: POOLED if pooled else data.genders[speaker] for speaker in data.utterances}
+    names = {speaker: POOLED if pooled else data.genders[speaker] for speaker in data.utterances}
+    return dict(sorted(names.items(), key=itemgetter(1)))
+
+
+def selections(experiment: Experiment, part: str, name: str) -> Mapping[str, np.ndarray]:
+    return archive(experiment.frames(part) / f"gselect_{name}.scp")
 
 
 def utterances(experiment: Experiment, part: str, name: str, keys: Sequence[str]) -> Frames:
@@ -82,18 +90,20 @@ def _utterances(
         return Frames.of(*[np.zeros((0, 1))] * 3).take(np.zeros(len(keys), int))
     index, log_posteriors = np.hsplit(np.concatenate([selections[i] for i in spoken]), 2)
     rows = side_by_side(np.concatenate([features[keys[i]] for i in spoken]), 1.0)
-    return Frames(
-        rows,
-        index.astype(np.uint32),
-        log_posteriors.copy(),
-        np.column_stack([edges[:-1], edges[1:]]),
-    )
+    bounds = np.column_stack([edges[:-1], edges[1:]])
+    return Frames(rows, index.astype(np.uint32), log_posteriors.copy(), bounds)
 
 
 def speech(experiment: Experiment, part: str, name: str, speaker: str) -> Frames:
     """All of a speaker's speech as one segment. A shortened enrollment is stored by speaker."""
     keys = [speaker] if "-" in part else data_dir(experiment, part).utterances[speaker]
     return utterances(experiment, part, name, keys).whole()
+
+
+def frame_counts(experiment: Experiment, part: str) -> dict[str, int]:
+    """Each utterance's frames of speech."""
+    counts = read_pairs(experiment.features(part) / "utt2num_frames")
+    return {utterance: int(count) for utterance, count in counts.items()}
 
 
 def background_means(experiment: Experiment, name: str) -> Mapping[str, np.ndarray]:
@@ -104,6 +114,15 @@ def background_means(experiment: Experiment, name: str) -> Mapping[str, np.ndarr
 def background_statistics(experiment: Experiment, name: str, speaker: str) -> Statistics:
     stored = archive(experiment.background / f"stats_{name}.scp")[speaker].astype(float)
     return Statistics(stored[:, 0], stored[:, 1:])
+
+
+def cohorts(experiment: Experiment, system: System) -> dict[str, list[str]]:
+    """Each model's, closest first."""
+    found: dict[str, list[str]] = {}
+    for _, line in read_lines(experiment.cohorts(system) / "cohorts"):
+        model, speaker, _ = line.split()
+        found.setdefault(model, []).append(speaker)
+    return found
 
 
 def model_pair(experiment: Experiment, system: System, model: str) -> tuple[np.ndarray, np.ndarray]:
@@ -135,9 +154,5 @@ def kinds(experiment: Experiment, *stems: str) -> list[str]:
 
 def most_eigenvoices(experiment: Experiment) -> int:
     """The largest Z that every enrolled speaker's UBM allows."""
-    return (
-        min(
-            len(background_means(experiment, n)) for n in set(ubm_of(experiment, "enroll").values())
-        )
-        - 1
-    )
+    names = set(ubm_of(experiment, "enroll").values())
+    return min(len(background_means(experiment, name)) for name in names) - 1

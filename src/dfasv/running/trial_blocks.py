@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfasv.formats.tables import read_pairs
 from dfasv.formats.trials import Trials
 from dfasv.running import store
-from dfasv.running.jobs import by_weight
+from dfasv.running.jobs import batches, by_weight
 from dfasv.running.layout import Experiment
 
 BLOCK_MODELS, BLOCK_FRAMES = 64, 100_000
@@ -25,33 +24,26 @@ def trial_blocks(experiment: Experiment, trials: Trials) -> tuple[list[Block], n
 
     Tests without speech are in no block.
     """
-    ubm_of, counts = (
-        store.ubm_of(experiment, "enroll"),
-        read_pairs(experiment.features("test") / "utt2num_frames"),
-    )
-    frames = np.array([int(counts[test]) for test in trials.tests])
+    ubm_of, counts = store.ubm_of(experiment, "enroll"), store.frame_counts(experiment, "test")
+    frames = np.array([counts[test] for test in trials.tests])
     order = np.lexsort((trials.test, trials.model))
     order = order[frames[trials.test[order]] > 0]
-    rows_of = np.split(
-        order, np.searchsorted(trials.model[order], np.arange(1, len(trials.models)))
-    )
+    starts = np.searchsorted(trials.model[order], np.arange(1, len(trials.models)))
+    rows_of = np.split(order, starts)
     tests_of = [trials.test[rows] for rows in rows_of]
     blocks, placed = [], [order[:0]]
     for name in store.ubm_names(experiment):
-        for models in by_weight(
-            {m: 1 for m, model in enumerate(trials.models) if ubm_of[model] == name}, BLOCK_MODELS
-        ):
+        own = [m for m, model in enumerate(trials.models) if ubm_of[model] == name]
+        for models in batches(own, BLOCK_MODELS):
             needed = np.unique(np.concatenate([tests_of[m] for m in models]))
-            for tests in by_weight(
-                dict(zip(needed.tolist(), frames[needed].tolist(), strict=True)), BLOCK_FRAMES
-            ):
+            lengths = dict(zip(needed.tolist(), frames[needed].tolist(), strict=True))
+            for tests in by_weight(lengths, BLOCK_FRAMES):
                 blocks.append(Block(name, [trials.tests[t] for t in tests], {}))
                 numbers = np.array(tests)
                 for m in models:
                     first, last = np.searchsorted(tests_of[m], [tests[0], tests[-1] + 1])
                     if first < last:
-                        blocks[-1].tried[trials.models[m]] = np.searchsorted(
-                            numbers, tests_of[m][first:last]
-                        )
+                        places = np.searchsorted(numbers, tests_of[m][first:last])
+                        blocks[-1].tried[trials.models[m]] = places
                         placed.append(rows_of[m][first:last])
     return blocks, np.concatenate(placed)

@@ -66,10 +66,8 @@ def read_genders(path: Path, problems: Problems) -> dict[str, str]:
         if len(row.fields) <= max(speaker, gender) or not row.fields[speaker]:
             problems.append(f"{row.place}: a column is missing; write a speaker and f or m")
             continue
-        name, value = (
-            as_id(row.fields[speaker]),
-            parse_gender(row.fields[gender], row.place, problems),
-        )
+        name = as_id(row.fields[speaker])
+        value = parse_gender(row.fields[gender], row.place, problems)
         if genders.setdefault(name, value) != value:
             problems.append(f"{row.place}: {name} has another gender further up; keep one")
     return genders

@@ -4,10 +4,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
-from dfasv.formats.audio import Source, seconds_of
+from dfasv.formats.audio import seconds_of
 from dfasv.formats.corpora.common import as_id, audio_files, read_genders
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.files import digest
+from dfasv.formats.sources import Source
 from dfasv.formats.trials import collect
 from dfasv.formats.validation import originals
 
@@ -52,11 +53,9 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
     """With a background that is `lent` by other corpora, everyone who can be is a target."""
     everyone = background(folder, problems, table)
     problems.raise_any()
-    original, spoken, copies = (
-        originals(u.audio.path for u in everyone.utterances.values()),
-        defaultdict(list),
-        0,
-    )
+    original = originals(u.audio.path for u in everyone.utterances.values())
+    spoken = defaultdict(list)
+    copies = 0
     owner = {u.audio.path: u.speaker for u in everyone.utterances.values()}
     for key, utterance in everyone.utterances.items():
         first = original.get(utterance.audio.path, utterance.audio.path)
@@ -76,10 +75,8 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
         notes.append(
             f"A gender has fewer than {FEWEST_FOR_A_GENDER} speakers, so genders are ignored."
         )
-        genders, groups = (
-            {},
-            defaultdict(list, {None: sorted(spoken, key=lambda s: digest([seed, s]))}),
-        )
+        genders = {}
+        groups = defaultdict(list, {None: sorted(spoken, key=lambda s: digest([seed, s]))})
 
     def has_sessions(speaker: str) -> bool:
         return len({"/".join(key.split("/")[1:-1][:1]) for key in spoken[speaker]}) > 1
@@ -98,10 +95,8 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
             "--background"
         )
 
-    corpus, pairs = (
-        Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes),
-        [],
-    )
+    corpus = Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes)
+    pairs = []
     for group in targets:
         for place, speaker in enumerate(group):
             enrolled = _enrollment(keys := spoken.pop(speaker))
@@ -136,11 +131,9 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
 
 
 def _size_to_fit(corpus: Corpus) -> None:
-    part, seconds, speakers = (
-        corpus.background,
-        defaultdict[str | None, float](float),
-        defaultdict(set),
-    )
+    part = corpus.background
+    seconds = defaultdict[str | None, float](float)
+    speakers = defaultdict(set)
     for utterance in part.utterances.values():
         gender = part.genders.get(utterance.speaker)
         speakers[gender].add(utterance.speaker)

@@ -4,9 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError, suggest
-from dfasv.formats.audio import Source, seconds_of
+from dfasv.formats.audio import seconds_of
 from dfasv.formats.corpora.common import audio_files
 from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.sources import Source
 from dfasv.formats.tables import parse_gender, read_lines
 from dfasv.formats.trials import collect
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError, suggest
-from dfasv.formats.audio import Source
 from dfasv.formats.corpora.common import audio_files
 from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.sources import Source
 from dfasv.formats.tables import GENDERS, read_lines, read_sheet
 from dfasv.formats.trials import Entry, collect, look_up
 
@@ -31,10 +31,8 @@ Lists = dict[str, list[Path]]
 def segment_id(name: str, side: str = "") -> str:
     """'sub/abcd.sph:A' and ('abcd', 'a') are both abcd:a. With no side named, it is abcd."""
     name, _, named = name.partition(":")
-    stem, side = (
-        re.sub(r"\.(sph|wav|flac)$", "", name.rpartition("/")[2], flags=re.I),
-        side or named,
-    )
+    stem = re.sub(r"\.(sph|wav|flac)$", "", name.rpartition("/")[2], flags=re.I)
+    side = side or named
     return f"{stem}:{side.lower()}" if side else stem
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
-from dfasv.formats.audio import Source
 from dfasv.formats.corpora.common import as_id, audio_files, read_genders
 from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.sources import Source
 from dfasv.formats.trials import Entry, collect, entries
 
 USUAL_LISTS = ("veri_test2.txt", "veri_test.txt", "voxceleb1_test_v2.txt", "voxceleb1_test.txt")
@@ -35,10 +35,8 @@ def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
         number, fields = entry
         return number, [*fields[1:], fields[0]] if len(fields) == 3 else fields
 
-    everyone, trials = (
-        background(folder, problems),
-        collect(trial_list, map(label_last, entries(trial_list)), problems),
-    )
+    everyone = background(folder, problems)
+    trials = collect(trial_list, map(label_last, entries(trial_list)), problems)
     # The lists say .wav even where the audio is stored as m4a or FLAC.
     by_stem = {key.rpartition(".")[0]: utterance for key, utterance in everyone.utterances.items()}
     models, tests = (

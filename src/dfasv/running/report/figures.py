@@ -9,11 +9,11 @@ import numpy as np
 
 from dfasv.formats.tables import read_lines
 from dfasv.running import store
+from dfasv.running.inspector import Inspector
 from dfasv.running.layout import System
 from dfasv.running.report import plots
 from dfasv.running.report.findings import Findings
 from dfasv.running.report.plots import Series
-from dfasv.running.stamps import Inspector
 
 MOST_CURVES = 6
 

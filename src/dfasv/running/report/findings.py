@@ -50,10 +50,8 @@ class Findings:
         for name, stamp in self.measured.items():
             for subset, row in stamp.notes["subsets"].items():
                 base = self.baseline(name)
-                theirs, own = (
-                    self.measured[base].notes["subsets"][subset],
-                    self.replicates(name, subset),
-                )
+                theirs = self.measured[base].notes["subsets"][subset]
+                own = self.replicates(name, subset)
                 changes = {
                     f"{metric}_change": row[metric] - theirs[metric]
                     for metric in ("eer", "min_dcf")
@@ -104,10 +102,8 @@ class Findings:
         rivals |= {other: "the runner-up" for other in self.ranking[1:2] if other not in rivals}
         rivals.pop(best, None)
         for other, role in rivals.items():
-            theirs, ends = (
-                self.row(other)["min_dcf"],
-                intervals(self.replicates(best) - self.replicates(other)),
-            )
+            theirs = self.row(other)["min_dcf"]
+            ends = intervals(self.replicates(best) - self.replicates(other))
             gap = (
                 f"That is {1 - row['min_dcf'] / theirs if theirs else 0:.1%} below {role}, {other}"
             )

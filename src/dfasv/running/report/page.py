@@ -12,7 +12,8 @@ import jinja2
 
 import dfasv
 from dfasv.running import conf
-from dfasv.running.stamps import Inspector, Stamp
+from dfasv.running.inspector import Inspector
+from dfasv.running.stamps import Stamp
 
 LIBRARIES = (
     "numpy",

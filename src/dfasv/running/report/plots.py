@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ STYLE: Any = {
     "axes.spines.right": False,
 }
 Series = dict[str, list[tuple[float, ...]]]  # label -> (x, y) or (x, y, low, high)
+_drawing = Lock()  # the style is global, and a Dask worker may have several threads
 
 
 def render(
@@ -35,7 +37,7 @@ def render(
     import matplotlib
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(STYLE):
+    with _drawing, matplotlib.rc_context(STYLE):
         figure, png, pdf = Figure(size, layout="constrained"), io.BytesIO(), io.BytesIO()
         draw(figure, *arguments)
         figure.savefig(png, format="png", dpi=130)

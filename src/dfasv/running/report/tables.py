@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dfasv.maths.evaluation import agreement
+from dfasv.running.inspector import Inspector
 from dfasv.running.layout import System
 from dfasv.running.report.findings import Findings
-from dfasv.running.stamps import Inspector
 
 # Table 1 of Chao, Tsai and Wang: minDCF on NIST 2001.
 PAPER = {

@@ -3,13 +3,13 @@
 from dfasv.formats.files import replacing, write_text
 from dfasv.formats.result_tables import as_latex, as_markdown, as_tsv
 from dfasv.maths.metrics import CostOptions
+from dfasv.running.inspector import Inspector
 from dfasv.running.layout import System
 from dfasv.running.output import Output
 from dfasv.running.report import page, plots
 from dfasv.running.report.figures import figures
 from dfasv.running.report.findings import Findings
 from dfasv.running.report.tables import tables
-from dfasv.running.stamps import Inspector
 
 
 def write_report(

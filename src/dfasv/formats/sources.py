@@ -1,0 +1,50 @@
+"""The entries of wav.scp."""
+
+import glob
+import os
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    """A wav.scp entry: a file, or a command that writes audio."""
+
+    path: str = ""
+    channel: int | None = None
+    span: tuple[float, float] | None = None  # seconds, from sph2pipe -t
+    command: str = ""
+
+
+def parse_source(entry: str) -> Source:
+    """We read SPHERE ourselves, so a plain call of sph2pipe counts as a file and a channel."""
+    if not entry.endswith("|"):
+        return Source(entry)
+    command = entry[:-1].strip()
+    try:
+        program, *words = shlex.split(command)
+        flags = {}
+        while len(words) > 1 and words[0] in ("-f", "-c", "-t", "-p"):
+            flag = words.pop(0)
+            flags[flag] = "" if flag == "-p" else words.pop(0)
+        if Path(program).name == "sph2pipe" and len(words) == 1 and "$" not in command:
+            start, _, end = flags.get("-t", ":").partition(":")
+            span = (float(start or 0), float(end or "inf")) if "-t" in flags else None
+            path = os.path.expanduser(words[0])  # ~ and patterns, as the shell would take them
+            if not os.path.exists(path) and len(matches := glob.glob(path)) == 1:
+                path = matches[0]
+            return Source(path, int(flags["-c"]) - 1 if "-c" in flags else None, span)
+    except ValueError:
+        pass
+    return Source(command=command)
+
+
+def source_entry(source: Source) -> str:
+    """The wav.scp entry that `parse_source` reads back."""
+    if source.command:
+        return f"{source.command} |"
+    if source.channel is None and source.span is None:
+        return source.path
+    flags = f" -c {source.channel + 1}" if source.channel is not None else ""
+    flags += " -t {}:{}".format(*source.span) if source.span else ""
+    return f"sph2pipe -f wav -p{flags} {shlex.quote(source.path)} |"
