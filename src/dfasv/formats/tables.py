@@ -78,7 +78,7 @@ def by_key(rows: Iterable[Row], problems: Problems) -> dict[str, Row]:
 
 def read_pairs(path: Path) -> dict[str, str]:
     """A table that an earlier stage wrote: each key, and the rest of its line."""
-    return dict(line.partition(" ")[::2] for _, line in read_lines(path))
+    return dict((line.split(None, 1) + [""])[:2] for _, line in read_lines(path))
 
 
 def read_sheet(path: Path, delimiters: str = "\t;,") -> Iterator[Row]:

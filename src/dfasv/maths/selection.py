@@ -20,6 +20,7 @@ from dfasv.maths.simd import (
     count_bits,
     dot,
     exp,
+    fence,
     multiply_tile,
     scratch,
 )
@@ -99,11 +100,9 @@ def _screen(
             x = (features[t, d] - standardizer[0, d]) * standardizer[1, d]
             rows[t, d], rows[t, dim + d] = x, x * x
     for t in range(len(features)):
-        energy = np.float32(0)
-        for k in range(width):
-            energy += rows[t, k] * rows[t, k]
-        gains[t] = np.float32(FULL_SCALE) / np.sqrt(energy)
+        gains[t] = np.float32(FULL_SCALE) / np.sqrt(dot(rows, t, rows, t))
     for t in range(len(features)):
+        fence()
         for k in range(width):
             coarse[t, k] = np.int32(np.rint(rows[t, k] * gains[t]))
     for tile in range(len(tiles)):
@@ -137,6 +136,7 @@ def _lead(rough: np.ndarray, t: int, leaders: np.ndarray) -> None:
     for group in range(GROUPS):
         leaders[group] = LOWEST
     for start in range(0, rough.shape[1] - GROUPS, GROUPS):
+        fence()
         for group in range(GROUPS):
             leaders[group] = max(leaders[group], rough[t, np.uint64(start + group)])
 

@@ -197,3 +197,15 @@ def count_below(_typing: Any, values: Any, start: Any, length: Any, level: Any) 
 @intrinsic
 def count_bits(_typing: Any, word: Any) -> Any:
     return word(word), lambda _context, code, _signature, values: code.ctpop(values[0])
+
+
+@intrinsic
+def fence(_typing: Any) -> Any:
+    """Keeps the loop around it from being vectorized, which across rows takes slow gathers."""
+    from llvmlite import ir
+    from numba import types
+
+    def generate(_context: Any, code: Any, _signature: Any, _values: Any) -> None:
+        code.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), generate
