@@ -21,13 +21,10 @@ def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np
     from sklearn.mixture import GaussianMixture
 
     mixture = GaussianMixture(len(ubm.weights), covariance_type="diag")
-    parts = ubm.weights, ubm.means, ubm.variances**-0.5
-    mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = (p.astype("f4") for p in parts)
+    parts = [part.astype("f4") for part in (ubm.weights, ubm.means, ubm.variances**-0.5)]
     for block in np.array_split(features, -(-len(features) // 1024)):  # its best: float32, in cache
+        mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = parts
         mixture._m_step(block, mixture._e_step(block)[1])
-        mixture.weights_, mixture.means_, mixture.precisions_cholesky_ = (
-            p.astype("f4") for p in parts
-        )
     return mixture.means_
 
 

@@ -1,72 +1,39 @@
 #!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
-"""How each stage's time and memory grow, on copies of a corpus under new names.
+"""How each stage's time and memory grow with copies of a corpus, and what more cores gain."""
 
-The copies share their audio, so the scores mean nothing.
-"""
-
+import shutil
 from pathlib import Path
 
-from timing import private_recipe, timed
+from corpora import as_wav, multiply
+from timing import benchmark_parser, private_recipe, timed
 
 from dfasv.formats.datadir import SETS
-from dfasv.formats.tables import read_lines, read_pairs, write_rows
-from dfasv.running.commands import Parser, listed, run
-from dfasv.running.preparing import existing
-
-
-def multiply(data: Path, corpus: Path, copies: dict[str, int], thinning: int) -> None:
-    for part in SETS:
-        for name in ("wav.scp", "utt2spk", "spk2gender"):
-            table = read_pairs(data / part / name).items()
-            rows = [
-                (f"{n}-{k}", f"{n}-{v}" if name == "utt2spk" else v)
-                for n in range(copies[part])
-                for k, v in table
-            ]
-            write_rows(corpus / part / name, rows)
-    trials = [line.split() for _, line in read_lines(data / "trials")][::thinning]
-    write_rows(
-        corpus / "trials",
-        ((f"{n}-{m}", f"{n}-{t}", *rest) for n in range(copies["test"]) for m, t, *rest in trials),
-    )
+from dfasv.running.commands import listed, run
 
 
 def main() -> None:
-    parser = Parser(__doc__)
-    parser.add_argument("data", type=existing, help="data/NAME, with genders and no segments")
-    parser.add_argument("work", type=Path, help="a new folder")
-    parser.add_argument(
-        "--copies",
-        type=listed(str),
-        default=["1:1:1", "10:10:10"],
-        help="BACKGROUND:ENROLL:TEST,...",
-    )
-    parser.add_argument("--thinning", type=int, default=1, help="keep one trial in this many")
-    parser.add_argument("--stop-stage", type=int, default=8)
-    parser.add_argument("--nj", type=int, default=2)
+    parser = benchmark_parser(__doc__)
+    add = parser.add_argument
+    add("--copies", type=listed(str), default="1:1:1,10:10:10", help="BACKGROUND:ENROLL:TEST,...")
+    add("--stop-stage", type=int, default=8)
+    add("--nj", type=listed(int), default="1,2")
     given = parser.parse()
     private_recipe(given.work)
+    as_wav(given.data, Path("wav"))
+    timed("./run.sh", "--corpus=kaldi", "--corpus-dir=wav")  # compiles the kernels
     for sizes in given.copies:
         corpus = Path(sizes.replace(":", "-"))
-        multiply(
-            given.data,
-            corpus,
-            dict(zip(SETS, map(int, sizes.split(":")), strict=True)),
-            given.thinning,
-        )
-        for stage in range(1, given.stop_stage + 1):
-            cost = timed(
-                "./run.sh",
-                "--corpus=kaldi",
-                f"--corpus-dir={corpus}",
-                f"--nj={given.nj}",
-                f"--stage={stage}",
-                f"--stop-stage={stage}",
-            )
-            print(
-                f"copies {sizes}, stage {stage}: {cost.seconds:6.1f} s, {cost.megabytes:4.0f} MB",
-                flush=True,
-            )
+        multiply(Path("wav"), corpus, dict(zip(SETS, map(int, sizes.split(":")), strict=True)))
+        for nj in given.nj:
+            command = "./run.sh", "--corpus=kaldi", f"--corpus-dir={corpus}", f"--nj={nj}"
+            stages = range(1, given.stop_stage + 1)
+            costs = [timed(*command, "--stage", n, "--stop-stage", n) for n in stages]
+            seconds, megabytes = zip(*costs, strict=True)
+            print(f"copies {sizes}, --nj {nj}: {sum(seconds):.1f} s. By stage:")
+            print("   s", *(f"{value:6.1f}" for value in seconds))
+            print("  MB", *(f"{value:6.0f}" for value in megabytes), flush=True)
+            for folder in ("data", "exp"):
+                shutil.rmtree(Path(folder, corpus))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dfasv.errors import UserError
+from dfasv.running.commands import Parser
 from dfasv.running.layout import recipe
+from dfasv.running.preparing import existing
 
 
 class Cost(NamedTuple):
@@ -28,6 +30,13 @@ def timed(*command: object, **environment: str) -> Cost:
             said.seek(0)
             raise UserError(f"{command} failed:\n{said.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_maxrss / 1024)
+
+
+def benchmark_parser(description: str | None) -> Parser:
+    parser = Parser(description)
+    parser.add_argument("data", type=existing, help="data/NAME, with genders and no segments")
+    parser.add_argument("work", type=Path, help="a new folder")
+    return parser
 
 
 def private_recipe(work: Path) -> None:

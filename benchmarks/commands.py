@@ -1,0 +1,121 @@
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+"""Time each command that users call, once, on the demo and on a corpus as WAV files."""
+
+import shutil
+import statistics
+import timeit
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from corpora import as_wav, in_every_layout
+from timing import benchmark_parser, private_recipe, timed
+
+from dfasv.api import Verifier
+from dfasv.formats.datadir import DataDir
+from dfasv.formats.tables import read_lines, write_rows
+from dfasv.running.commands import run
+
+ADAPTERS = "mve", "lr-mvse", "sim-lr-mvse", "e-mvse70", "sim-e-mvse70"
+SPARSE_MODELS, MANY_TRIALS = 11, 10_000_000
+
+
+def show(label: str, command: str, **environment: str) -> None:
+    cost = timed(*command.split(), **environment)
+    print(f"{label:44}{cost.seconds:7.2f} s {cost.megabytes:5.0f} MB", flush=True)
+
+
+def stage(number: int, options: str = "") -> str:
+    return f"./run.sh --name wav --stage {number} --stop-stage {number} {options}"
+
+
+def demo() -> None:
+    show("the demo, nothing compiled", "./run.sh", XDG_CACHE_HOME=str(Path("cache").resolve()))
+    timed("./run.sh", "--corpus=demo", "--name=warm")
+    show("the demo", "./run.sh --corpus demo --name again")
+    show("the demo, nothing to do", "./run.sh")
+    show("--help", "./run.sh --help")
+
+
+def importers() -> None:
+    for kind, folder in in_every_layout(Path("wav"), Path("layouts")).items():
+        options = f"--corpus {kind} --corpus-dir {folder} --name {kind}"
+        show(f"stage 1, {kind}", f"./run.sh --stop-stage 1 {options}")
+    show("utils/validate.py", "utils/validate.py wav")
+
+
+def methods() -> None:
+    show("all stages", "./run.sh --corpus kaldi --corpus-dir wav")
+    show("all stages, nothing to do", "./run.sh")
+    for made in ("models", "scores", "metrics"):
+        shutil.rmtree(f"exp/wav/{made}")
+    for method in ("map", "mllr", "rsw", "ev", "emllr", "kemllr"):
+        show(f"stage 4, {method}", stage(4, f"--enroll {method}"))
+    for adapter in ADAPTERS:
+        show(f"stage 6, {adapter}", stage(6, f"--adapter {adapter}"))
+    show("stage 7, map", stage(7, "--adapter none"))
+    for norm in ("z", "t", "s", "as"):
+        for moments in ("znorm", "tnorm"):
+            shutil.rmtree(f"exp/wav/{moments}", ignore_errors=True)
+        show(f"stage 7, {norm}-norm", stage(7, f"--adapter none --norm {norm}"))
+    show("stage 7, lr-mvse", stage(7))
+    show("calibration and bootstrap, six systems", "steps/08_measure.py data/wav exp/wav")
+    show("the report, six systems", "steps/08_report.py data/wav exp/wav")
+    show("local/best.sh, the baseline being done", "local/best.sh")
+
+
+def sparse() -> None:
+    """Each test keeps a few of its models, drawn at random."""
+    trials, kept = [line.split() for _, line in read_lines(Path("wav/trials"))], Counter[str]()
+    shutil.copytree("wav", "sparse", ignore=shutil.ignore_patterns("*.wav"))
+    rows = []
+    for i in np.random.default_rng(0).permutation(len(trials)):
+        kept[test := trials[i][1]] += 1
+        rows += [trials[i]] * (kept[test] <= SPARSE_MODELS)
+    write_rows(Path("sparse/trials"), rows)
+    timed("./run.sh", "--corpus=kaldi", "--corpus-dir=sparse", "--stop-stage=4")
+    show(f"stage 7, map, {len(rows):,} sparse trials", stage(7, "--adapter none --name sparse"))
+
+
+def score_tools() -> None:
+    key, first, second = "data/wav/trials", "exp/wav/scores/map/scores", "exp/wav/metrics/best/llrs"
+    show("utils/evaluate.py", f"utils/evaluate.py {key} {first}")
+    show("utils/evaluate.py --bootstrap 1000", f"utils/evaluate.py {key} {first} --bootstrap 1000")
+    show("utils/compare.py", f"utils/compare.py {key} {first} {second}")
+    show("utils/fuse.py", f"utils/fuse.py {key} {first} {second} fused")
+    show("utils/write_nist.py", f"utils/write_nist.py --form sre08 data/wav {second} sre08")
+    labels = np.arange(MANY_TRIALS) % 101 == 0
+    scores = np.random.default_rng(0).normal(3 * labels).round(6)
+    for name, values in (("key", labels.astype(int)), ("scores", scores)):
+        rows = ((f"m{i // 5000}", f"t{i % 5000}", v) for i, v in enumerate(values.tolist()))
+        write_rows(Path(name), rows)
+    show("utils/evaluate.py, ten million trials", "utils/evaluate.py key scores")
+    show("utils/compare.py, ten million trials", "utils/compare.py key scores scores")
+
+
+def verifying() -> None:
+    data = DataDir(Path("data/wav/enroll"))
+    files = [data.table("wav.scp")[key] for key in next(iter(data.utterances.values()))]
+    speech = np.concatenate([soundfile.read(file)[0] for file in files])
+    soundfile.write("long.wav", speech, 8000)
+    soundfile.write("ten.wav", speech[:80_000], 8000)
+    for system in ("map+lr-mvse", "best"):
+        words = f"--system {system} exp/wav {system}"
+        show(f"utils/enroll.py, {system}", f"utils/enroll.py {words} long.wav")
+        show(f"utils/verify.py on 10 s, {system}", f"utils/verify.py {words} ten.wav")
+        names = {"verifier": Verifier("exp/wav", system), "speaker": system}
+        times = timeit.repeat("verifier.verify(speaker, 'ten.wav')", number=1, globals=names)
+        print(f"Verifier.verify on 10 s, {system}: {1000 * statistics.median(times):.1f} ms")
+
+
+def main() -> None:
+    given = benchmark_parser(__doc__).parse()
+    private_recipe(given.work)
+    as_wav(given.data, Path("wav"))
+    for group in (demo, importers, methods, sparse, score_tools, verifying):
+        group()
+
+
+if __name__ == "__main__":
+    run(main)
