@@ -31,15 +31,12 @@ def record(path: Path, speaker: str, seconds: float) -> None:
 def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corpus:
     corpus, jobs = Corpus(Part(), Part(), Part(), synthetic=True), []
     for name, (role, speakers, recordings, seconds) in PLAN.items():
-        for speaker in (
-            f"{gender}{role}{number:02}" for gender in "fm" for number in range(speakers)
-        ):
+        for speaker in (f"{gender}{role}{n:02}" for gender in "fm" for n in range(speakers)):
             corpus.parts[name].genders[speaker] = speaker[0]
             for key in (f"{speaker}-{name}{take}" for take in range(recordings)):
                 path = output.file(f"audio/{key}.wav")
-                corpus.parts[name].utterances[key] = Utterance(
-                    speaker, path.name, Source(str(path))
-                )
+                utterance = Utterance(speaker, path.name, Source(str(path)))
+                corpus.parts[name].utterances[key] = utterance
                 jobs.append((path, speaker, seconds))
     output.runner.map(record, jobs)
     pairs = (

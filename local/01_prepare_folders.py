@@ -5,9 +5,19 @@ A third of the speakers become targets and the rest the background. Trials cross
 sessions where there are any. A small corpus gets a small UBM and cohort.
 """
 
+from argparse import Namespace
+
+from dfasv.errors import Problems
 from dfasv.formats.corpora import folders
+from dfasv.formats.datadir import Corpus
 from dfasv.running.commands import run
+from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, existing, prepare
+
+
+def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
+    lent = bool(given.background)
+    return folders.read(given.corpus_dir, given.genders, given.seed, lent, problems)
 
 
 def main() -> None:
@@ -16,13 +26,7 @@ def main() -> None:
         "--genders", type=existing, help="speaker and gender (default: genders.csv)"
     )
     parser.add_argument("--seed", type=int, default=0, help="for the split (default: 0)")
-    prepare(
-        "folders",
-        parser,
-        lambda given, _, problems: folders.read(
-            given.corpus_dir, given.genders, given.seed, bool(given.background), problems
-        ),
-    )
+    prepare("folders", parser, read)
 
 
 if __name__ == "__main__":

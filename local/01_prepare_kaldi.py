@@ -5,9 +5,18 @@ Each directory has utt2spk, and wav.scp (with segments, if need be) or feats.scp
 optional. Commands in wav.scp are run.
 """
 
+from argparse import Namespace
+
+from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi
+from dfasv.formats.datadir import Corpus
 from dfasv.running.commands import run
+from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, prepare
+
+
+def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
+    return kaldi.read(given.corpus_dir, given.use == "feats", problems)
 
 
 def main() -> None:
@@ -15,11 +24,7 @@ def main() -> None:
     parser.add_argument(
         "--use", choices=("audio", "feats"), help="where there are both (default: audio)"
     )
-    prepare(
-        "kaldi",
-        parser,
-        lambda given, _, problems: kaldi.read(given.corpus_dir, given.use == "feats", problems),
-    )
+    prepare("kaldi", parser, read)
 
 
 if __name__ == "__main__":

@@ -5,21 +5,24 @@ Every chapter of 60 s or more, of a target reader who has several, enrolls a mod
 minutes. It is tried on all same-gender utterances outside that chapter.
 """
 
+from argparse import Namespace
+
+from dfasv.errors import Problems
 from dfasv.formats.corpora import librispeech
+from dfasv.formats.datadir import Corpus
 from dfasv.running.commands import run
+from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, prepare
+
+
+def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
+    return librispeech.read(given.corpus_dir, given.targets.split(","), problems)
 
 
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--targets", default="dev-clean", help="subsets (default: dev-clean)")
-    prepare(
-        "librispeech",
-        parser,
-        lambda given, _, problems: librispeech.read(
-            given.corpus_dir, given.targets.split(","), problems
-        ),
-    )
+    prepare("librispeech", parser, read)
 
 
 if __name__ == "__main__":

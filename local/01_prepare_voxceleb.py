@@ -4,9 +4,18 @@
 The first utterance of a trial enrolls the model. Speakers outside the list are the background.
 """
 
+from argparse import Namespace
+
+from dfasv.errors import Problems
 from dfasv.formats.corpora import voxceleb
+from dfasv.formats.datadir import Corpus
 from dfasv.running.commands import run
+from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, existing, prepare
+
+
+def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
+    return voxceleb.read(given.corpus_dir, given.trial_list, problems)
 
 
 def main() -> None:
@@ -14,11 +23,7 @@ def main() -> None:
     parser.add_argument(
         "--trial-list", type=existing, help="(default: veri_test2.txt in the corpus)"
     )
-    prepare(
-        "voxceleb",
-        parser,
-        lambda given, _, problems: voxceleb.read(given.corpus_dir, given.trial_list, problems),
-    )
+    prepare("voxceleb", parser, read)
 
 
 if __name__ == "__main__":

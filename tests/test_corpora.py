@@ -115,21 +115,14 @@ def test_pooled_backgrounds_and_voxceleb(tmp_path, tiny):
         "1 id10000/a-0/00001.wav id10000/b-0/00001.wav\n0 id10000/a-0/00001.wav "
         "id10001/b-1/00001.wav\n",
     )
-    recipe.run(
-        "--corpus",
-        "voxceleb",
-        "--corpus-dir",
-        folder,
-        "--background",
-        f"kaldi:{tiny}",
-        "--stop-stage",
-        1,
-    )
+    corpus = "--corpus", "voxceleb", "--corpus-dir", folder
+    recipe.run(*corpus, "--background", f"kaldi:{tiny}", "--stop-stage", 1)
     background = read_pairs(recipe.data / "background/spk2gender")
     assert len(background) == 13 and "id10002" in background and "id10001" not in background
-    assert (recipe.data / "trials").read_text().splitlines()[
-        1
-    ] == "id10000/a-0/00001.wav id10001/b-1/00001.wav nontarget"
+    second = (recipe.data / "trials").read_text().splitlines()[1]
+    assert second == "id10000/a-0/00001.wav id10001/b-1/00001.wav nontarget"
+    recipe.run("--background", "none", "--stop-stage", 1)
+    assert list(read_pairs(recipe.data / "background/spk2gender")) == ["id10002"]
 
 
 @needs_shared("librispeech-8k")

@@ -10,21 +10,16 @@ from dfasv.formats.trials import look_up, read_key, read_trials
 from dfasv.maths.evaluation import agreement, intervals
 from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
 from dfasv.running import conf
-from dfasv.running.commands import Parser, positive, run
+from dfasv.running.commands import Parser, run
 from dfasv.running.jobs import Runner
-from dfasv.running.score_tools import print_rows, replicates, settings
+from dfasv.running.score_tools import add_bootstrap, print_rows, replicates, settings
 
 
 def main() -> None:
     parser = Parser(__doc__)
     for name in ("key", "first", "second"):
         parser.add_argument(name, type=Path)
-    parser.add_argument(
-        "--bootstrap",
-        type=positive(int),
-        metavar="N",
-        help="add 95%% intervals from N paired resamplings",
-    )
+    add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
     key, costs = read_key(given.key), settings(given, CostOptions)
@@ -37,12 +32,8 @@ def main() -> None:
         first, second = (replicates(each, key, costs, given.bootstrap) for each in pair)
         for row, resampled in zip(metrics, (first, second, second - first), strict=True):
             row |= intervals(resampled)
-    print_rows(
-        [
-            {"system": n, **row}
-            for n, row in zip(("first", "second", "difference"), metrics, strict=True)
-        ]
-    )
+    names = "first", "second", "difference"
+    print_rows([{"system": name, **row} for name, row in zip(names, metrics, strict=True)])
     print()
     print_rows(agreement(pair[0], pair[1], costs))
 

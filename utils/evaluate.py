@@ -10,20 +10,16 @@ from dfasv.formats.trials import read_key, read_scores
 from dfasv.maths.evaluation import intervals, summary
 from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.running import conf
-from dfasv.running.commands import Parser, positive, run
-from dfasv.running.score_tools import print_rows, replicates, settings
+from dfasv.running.commands import Parser, run
+from dfasv.running.score_tools import add_bootstrap, print_rows, replicates, settings
 
 
 def main() -> None:
     parser = Parser(__doc__)
     parser.add_argument("key", type=Path, help="'model test target|nontarget'")
     parser.add_argument("scores", type=Path)
-    parser.add_argument(
-        "--llr", action="store_true", help="the scores are calibrated: add actual DCF and Cllr"
-    )
-    parser.add_argument(
-        "--bootstrap", type=positive(int), metavar="N", help="add 95%% intervals from N resamplings"
-    )
+    parser.add_argument("--llr", action="store_true", help="calibrated: add actual DCF and Cllr")
+    add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
     key, costs = read_key(given.key), settings(given, CostOptions)
@@ -31,15 +27,9 @@ def main() -> None:
     row = summary(detection, costs, detection.scores if given.llr else None)
     if given.bootstrap:
         row |= intervals(replicates(detection, key, costs, given.bootstrap))
-    print_rows(
-        [
-            {
-                name: value
-                for name, value in row.items()
-                if given.llr or name not in ("act_dcf", "cllr")
-            }
-        ]
-    )
+    if not given.llr:
+        del row["act_dcf"], row["cllr"]
+    print_rows([{**row}])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ With --train, the weights come from another labelled list. Without, the trials' 
 used by cross-validation with disjoint speakers, which suits reporting only.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,47 +23,48 @@ def columns(paths: list[Path], trials: Trials) -> np.ndarray:
     return np.column_stack([read_scores(path, trials) for path in paths])
 
 
+def named_pairs(trials: Trials) -> Iterator[tuple[str, str]]:
+    numbers = zip(trials.model, trials.test, strict=True)
+    return ((trials.models[model], trials.tests[test]) for model, test in numbers)
+
+
+def weights_from(
+    train: list[Path], trials: Trials, scores: np.ndarray, options: CalibrationOptions
+) -> np.ndarray:
+    if len(train) != 1 + scores.shape[1]:
+        raise UserError("--train takes a key and one score file for each system, in the same order")
+    key = read_key(train[0])
+    if not set(named_pairs(key)).isdisjoint(named_pairs(trials)):
+        raise UserError(
+            f"{train[0]} shares trials with {trials.source}; "
+            "train on another list, or leave out --train"
+        )
+    weights = calibration.fit(columns(train[1:], key), key.is_target, options)
+    print("trained on another list; weights, offset and floor:", *weights.round(4))
+    return weights
+
+
 def main() -> None:
     parser = Parser(__doc__)
     parser.add_argument("trials", type=Path)
     parser.add_argument("scores", type=Path, nargs="+")
     parser.add_argument("output", type=new_file)
-    parser.add_argument(
-        "--train",
-        type=Path,
-        nargs="+",
-        metavar="FILE",
-        help="a key, then each system's scores on it",
-    )
+    meaning = "a key, then each system's scores on it"
+    parser.add_argument("--train", type=Path, nargs="+", metavar="FILE", help=meaning)
     conf.add_flags(parser, CalibrationOptions)
     given = parser.parse()
     options = settings(given, CalibrationOptions)
     trials = (read_trials if given.train else read_key)(given.trials)
-    scores, ratios = columns(given.scores, trials), None
+    scores = columns(given.scores, trials)
     if given.train:
-        if len(given.train) != 1 + len(given.scores):
-            raise UserError(
-                "--train takes a key and one score file for each system, in the same order"
-            )
-        key = read_key(given.train[0])
-        taught = {(key.models[m], key.tests[t]) for m, t in zip(key.model, key.test, strict=True)}
-        if any(
-            (trials.models[m], trials.tests[t]) in taught
-            for m, t in zip(trials.model, trials.test, strict=True)
-        ):
-            raise UserError(
-                f"{given.train[0]} shares trials with {given.trials}; train on another list, or "
-                "leave out --train"
-            )
-        weights = calibration.fit(columns(given.train[1:], key), key.is_target, options)
-        ratios = calibration.apply(weights, scores)
-        print("trained on another list; weights, offset and floor:", *weights.round(4))
-    elif (
-        ratios := calibration.cross_validate(scores, trials.is_target, speakers_of(trials), options)
-    ) is not None:
-        print("trained by cross-validation on these trials, with disjoint speakers")
+        ratios = calibration.apply(weights_from(given.train, trials, scores, options), scores)
     else:
-        raise UserError(f"{given.trials}: too few speakers to cross-validate; give --train")
+        speakers = speakers_of(trials)
+        held_out = calibration.cross_validate(scores, trials.is_target, speakers, options)
+        if held_out is None:
+            raise UserError(f"{given.trials}: too few speakers to cross-validate; give --train")
+        print("trained by cross-validation on these trials, with disjoint speakers")
+        ratios = held_out
     write_trials(given.output, trials, ratios)
 
 

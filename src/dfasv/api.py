@@ -75,9 +75,8 @@ class Verifier:
         if self._watched and all(status(path) == seen for path, seen in self._watched.items()):
             return
         inspector, experiment = Inspector(self._experiment, as_built=True), self._experiment
-        names = inspector.require(experiment.scores(self.system)).arguments.get(
-            "members", [self.system]
-        )
+        made_from = inspector.require(experiment.scores(self.system)).arguments
+        names = made_from.get("members", [self.system])
         self._members = [TrainedSystem(inspector, name, self._home) for name in names]
         measured = experiment.metrics(self.system)
         self._measured = None if inspector.stale(measured) else inspector.require(measured)
@@ -89,9 +88,8 @@ class Verifier:
     def _record(self, speaker: str) -> dict[str, Any] | None:
         path = self._folder(speaker) / "speaker.json"
         record = read_json(path)
-        if path.exists() and not (
-            isinstance(record, dict) and {"gender", "audio"} <= record.keys()
-        ):
+        whole = isinstance(record, dict) and {"gender", "audio"} <= record.keys()
+        if path.exists() and not whole:
             raise UserError(f"{path}: damaged; enroll {speaker} again with --replace")
         return record
 
@@ -118,11 +116,8 @@ class Verifier:
             name = self._ubm(gender, paths)
             models = [member.enroll(name, paths) for member in self._members]
         previous = read_json(folder / "speaker.json") or {}
-        record: dict[str, Any] = {
-            "speaker": speaker,
-            "gender": gender or (None if name == POOLED else name),
-            "audio": [],
-        }
+        gender = gender or (None if name == POOLED else name)
+        record: dict[str, Any] = {"speaker": speaker, "gender": gender, "audio": []}
         for path in paths:
             record["audio"].append(file_digest(path) + path.suffix)
             with path.open("rb") as original, replacing(folder / record["audio"][-1]) as copy:
@@ -150,9 +145,8 @@ class Verifier:
         with suppress(OSError):  # a read-only experiment enrolls anew each time
             offsets = write_ark(self._cache(member, record)[0], model)
             ark, identity = self._cache(member, record)
-            write_json(
-                ark.with_suffix(".json"), {"identity": identity, "ubm": name, "offsets": offsets}
-            )
+            kept = {"identity": identity, "ubm": name, "offsets": offsets}
+            write_json(ark.with_suffix(".json"), kept)
 
     def _model(self, member: TrainedSystem, speaker: str) -> tuple[str, Model]:
         known, record = store.ubm_of(member.experiment, "enroll"), self._record(speaker)
@@ -163,9 +157,8 @@ class Verifier:
         ark, identity = self._cache(member, record)
         kept = read_json(ark.with_suffix(".json"))
         if kept and kept["identity"] == identity:
-            return kept["ubm"], {
-                key: read_record(f"{ark}:{at}") for key, at in kept["offsets"].items()
-            }
+            offsets = kept["offsets"]
+            return kept["ubm"], {key: read_record(f"{ark}:{offsets[key]}") for key in offsets}
         paths = [ark.parent / name for name in record["audio"]]
         name = self._ubm(record["gender"], paths)
         self._keep(member, record, name, model := member.enroll(name, paths))

@@ -103,23 +103,17 @@ def collect(
         if len(problems) > 10 * MOST_PROBLEMS_SHOWN:
             problems.raise_any()
         if len(lines) > MOST_TRIALS:
-            raise UserError(
-                f"{source}:{lines[MOST_TRIALS]}: the limit is {MOST_TRIALS:,} trials; split the "
-                "list"
-            )
-    trials = Trials(
-        str(source), list(models), list(tests), *map(np.asarray, (model, test, values, lines))
-    )
-    pairs = trials.pairs
+            place = f"{source}:{lines[MOST_TRIALS]}"
+            raise UserError(f"{place}: the limit is {MOST_TRIALS:,} trials; split the list")
+    columns = map(np.asarray, (model, test, values, lines))
+    trials = Trials(str(source), list(models), list(tests), *columns)
+    pairs, unlabelled = trials.pairs, np.isnan(trials.values)
     if (np.diff(np.sort(pairs)) == 0).any():
         order = np.argsort(pairs, kind="stable")
-        problems += trials.describe(
-            np.sort(order[1:][np.diff(pairs[order]) == 0]), "is repeated; keep one"
-        )
-    if not np.isnan(trials.values).all():
-        problems += trials.describe(
-            np.flatnonzero(np.isnan(trials.values)), "has no label; label all or none"
-        )
+        repeated = np.sort(order[1:][np.diff(pairs[order]) == 0])
+        problems += trials.describe(repeated, "is repeated; keep one")
+    if not unlabelled.all():
+        problems += trials.describe(np.flatnonzero(unlabelled), "has no label; label all or none")
     if not len(trials):
         problems.append(f"{source}: no trials; write lines of {form}")
     return trials

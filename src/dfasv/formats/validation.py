@@ -73,8 +73,7 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
     for utterance in corpus.background.utterances.values():
         problems += [
             f"{utterance.place}: this background audio also enrolls {other.speaker} "
-            f"({other.place}), "
-            "which would flatter the result; take it out of the background"
+            f"({other.place}), which would flatter the result; take it out of the background"
             for other in sharing(utterance)[:1]
         ]
     number = {model: i for i, model in enumerate(trials.models)}
@@ -87,8 +86,7 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
     ]
     problems += trials.describe(
         np.flatnonzero(np.isin(trials.pairs, banned)),
-        "tests a model on its own enrollment audio, which would flatter the result; drop this "
-        "trial",
+        "tests a model on its own enrollment audio, which would flatter the result; drop it",
     )
 
 

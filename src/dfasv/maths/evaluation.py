@@ -48,17 +48,10 @@ def agreement(first: Detection, second: Detection, costs: CostOptions) -> list[d
     """Table 2 of the DFA paper: who is right on which trials, each at its minDCF threshold."""
     is_target, rows = first.is_target, []
     case = 2 * (first.accepted(costs) != is_target) + (second.accepted(costs) != is_target)
-    for name, chosen in (
-        ("target", case[is_target]),
-        ("nontarget", case[~is_target]),
-        ("all", case),
-    ):
-        both, only_first, only_second, neither = np.bincount(chosen, minlength=4).tolist()
-        counts = {
-            "both_right": both,
-            "only_first": only_first,
-            "only_second": only_second,
-            "both_wrong": neither,
-        }
-        rows.append({"trials": name, **counts, "mcnemar_p": mcnemar(only_first, only_second)})
+    cases = "both_right", "only_first", "only_second", "both_wrong"
+    subsets = {"target": case[is_target], "nontarget": case[~is_target], "all": case}
+    for name, chosen in subsets.items():
+        counts = dict(zip(cases, np.bincount(chosen, minlength=4).tolist(), strict=True))
+        p = mcnemar(counts["only_first"], counts["only_second"])
+        rows.append({"trials": name, **counts, "mcnemar_p": p})
     return rows

@@ -30,9 +30,8 @@ def linked_speakers(model: np.ndarray, test: np.ndarray, is_target: np.ndarray) 
     nodes = np.array([model, test + model.max() + 1])
     size = nodes.max() + 1
     links = coo_array((np.ones(is_target.sum()), tuple(nodes[:, is_target])), shape=(size, size))
-    return np.unique(connected_components(links, directed=False)[1][nodes], return_inverse=True)[
-        1
-    ].reshape(nodes.shape)
+    _, component = connected_components(links, directed=False)
+    return np.unique(component[nodes], return_inverse=True)[1].reshape(nodes.shape)
 
 
 def bootstrap(
@@ -48,10 +47,9 @@ def bootstrap(
     count, is_target = speakers.max() + 1, detection.is_target
     pairs, pair = np.unique(speakers[0].astype(np.int64) * count + speakers[1], return_inverse=True)
     first, second = np.divmod(pairs, count)
+    shape = detection.size, len(pairs)
     by_class = [
-        csr_array(
-            (np.ones(rows.sum()), (detection.bins[rows], pair[rows])), (detection.size, len(pairs))
-        )
+        csr_array((np.ones(rows.sum()), (detection.bins[rows], pair[rows])), shape)
         for rows in (is_target, ~is_target)
     ]
     present = np.unique(speakers)

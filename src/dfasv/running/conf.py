@@ -160,10 +160,8 @@ def listing(kind: type[Options]) -> str:
     lines = []
     for field in dataclasses.fields(kind):
         choices = f" ({', '.join(field.metadata['choices'])})" if field.metadata["choices"] else ""
-        lines.append(
-            f"{flag(field.name) + '=' + shown(field.default):32} # "
-            f"{field.metadata['meaning']}{choices}\n"
-        )
+        setting = f"{flag(field.name)}={shown(field.default)}"
+        lines.append(f"{setting:32} # {field.metadata['meaning']}{choices}\n")
     return "".join(lines)
 
 

@@ -113,11 +113,9 @@ class Inspector:
         if (touched or stamp.folder != str(folder)) and not self.as_built:
             for name, output in stamp.outputs.items():
                 if name.endswith(".scp") and stamp.folder != str(folder):  # for Kaldi's programs
-                    text = (folder / name).read_bytes()
+                    old, new = f"{stamp.folder}/".encode(), f"{folder}/".encode()
                     with replacing(folder / name) as stream:
-                        stream.write(
-                            text.replace(f"{stamp.folder}/".encode(), f"{folder}/".encode())
-                        )
+                        stream.write((folder / name).read_bytes().replace(old, new))
                 output[0] = status(folder / name)
             stamp.folder = str(folder)
             write_json(folder / STAMP, vars(stamp))

@@ -14,7 +14,7 @@ from dfasv.errors import UserError, suggest
 from dfasv.formats.files import read_json, write_json
 from dfasv.running import conf, plugins
 from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment, check_corpus, recipe
+from dfasv.running.layout import Experiment, System, check_corpus, recipe
 from dfasv.running.locking import HELD
 from dfasv.running.stage import (
     add_job_options,
@@ -26,13 +26,17 @@ from dfasv.running.stage import (
 
 CORPUS_OPTIONS = {
     "--corpus-dir": "the corpus folder",
-    "--background": "also take this corpus's background speakers: KIND:DIR; may be repeated",
+    "--background": "also take the background of KIND:DIR; may be repeated; none forgets them",
     "--genders": "folders: a table of speaker and gender (default: the corpus's own, if any)",
     "--seed": "folders: for the split into background and targets (default: 0)",
     "--targets": "librispeech: the subsets to test on (default: dev-clean)",
     "--trial-list": "voxceleb: the list to score (default: the corpus's veri_test*.txt)",
     "--lists": "nist: the conf file that names lists and audio (default: CORPUS/nist.conf)",
     "--use": "kaldi: audio or feats, where a directory has both (default: audio)",
+}
+OWN_OPTIONS = {
+    "--name": "the experiment (default: the corpus folder's name, else the last run, else demo)",
+    "--calibrate-on": "take calibration from this labelled experiment, or none",
 }
 PATH_OPTIONS = ("--corpus-dir", "--genders", "--trial-list", "--lists")
 
@@ -41,61 +45,32 @@ def make_parser(script: Path) -> Parser:
     header = script.read_text("utf-8").partition("\nset -")[0].splitlines()[1:]
     parser = Parser("\n".join(line[2:] for line in header), script.name)
     add = parser.add_argument
-    add(
-        "--stage",
-        type=int,
-        default=1,
-        choices=range(9),
-        metavar="N",
-        help="start here (default: 1)",
-    )
-    add(
-        "--stop-stage",
-        type=int,
-        default=8,
-        choices=range(1, 9),
-        metavar="N",
-        help="end here (default: 8)",
-    )
-    add(
-        "--name",
-        help="the experiment (default: the corpus folder's name, else the last run, else demo)",
-    )
+    add("--stage", type=int, default=1, choices=range(9), metavar="N", help="start here (1)")
+    add("--stop-stage", type=int, default=8, choices=range(1, 9), metavar="N", help="end here (8)")
+    for flag, meaning in OWN_OPTIONS.items():
+        add(flag, metavar="NAME", help=meaning)
     add("--corpus", metavar="KIND", help=", ".join(corpus_kinds()))
     for flag, meaning in CORPUS_OPTIONS.items():
-        add(
-            flag,
-            dest=flag,
-            metavar="X",
-            action="append" if flag == "--background" else "store",
-            help=meaning,
-        )
-    add(
-        "--skip-bad-audio", action="store_true", help="go on without recordings that cannot be read"
-    )
-    add(
-        "--calibrate-on",
-        metavar="NAME",
-        help="take calibration from this labelled experiment, or none",
-    )
+        action = "append" if flag == "--background" else "store"
+        add(flag, dest=flag, metavar="X", action=action, help=meaning)
+    add("--skip-bad-audio", action="store_true", help="go on without unreadable recordings")
     add_system_options(parser)
     add_job_options(parser)
     return parser
 
 
 def corpus_kinds() -> list[str]:
-    return sorted(
-        path.stem.removeprefix("01_prepare_") for path in recipe().glob("local/01_prepare_*.py")
-    )
+    scripts = recipe().glob("local/01_prepare_*.py")
+    return sorted(script.stem.removeprefix("01_prepare_") for script in scripts)
 
 
 def corpus_options(arguments: Any) -> dict[str, Any]:
     given = {flag: value for flag in CORPUS_OPTIONS if (value := getattr(arguments, flag))}
     for flag in given.keys() & PATH_OPTIONS:
         given[flag] = str(Path(given[flag]).expanduser().resolve())
-    for i, entry in enumerate(given.get("--background", [])):
-        kind, _, folder = entry.partition(":")
-        given["--background"][i] = f"{kind}:{Path(folder).expanduser().resolve()}"
+    if "--background" in given:
+        lenders = (entry.partition(":") for entry in given["--background"] if entry != "none")
+        given["--background"] = [f"{k}:{Path(d).expanduser().resolve()}" for k, _, d in lenders]
     return given
 
 
@@ -108,16 +83,46 @@ def choose_corpus(arguments: Any, given: dict[str, Any], experiment: Experiment)
             f"there is no experiment {experiment.root.name} yet; give --corpus "
             f"({', '.join(corpus_kinds())}) and --corpus-dir"
         )
-    if corpus.setdefault("kind", "demo") not in corpus_kinds():
-        raise UserError(
-            f"unknown --corpus {corpus['kind']}; {suggest(corpus['kind'], corpus_kinds())}"
-        )
-    if (corpus["kind"] == "demo") == ("--corpus-dir" in corpus):
+    if (kind := corpus.setdefault("kind", "demo")) not in corpus_kinds():
+        raise UserError(f"unknown --corpus {kind}; {suggest(kind, corpus_kinds())}")
+    if (kind == "demo") == ("--corpus-dir" in corpus):
         raise UserError("every --corpus but demo needs --corpus-dir, and demo takes none")
     folder = given.get("--corpus-dir")
     if folder and not Path(folder).is_dir():
         raise UserError(f"{folder}: no such folder; check --corpus-dir")
     return corpus
+
+
+def shell_variables(
+    arguments: Any, name: str, corpus: dict[str, Any], systems: list[System]
+) -> str:
+    """The assignments that utils/parse_options.sh describes."""
+    given = vars(arguments).copy()
+    if arguments.enroll:  # the systems hold scripts by paths that start from the recipe
+        given["enroll"] = list(dict.fromkeys(system.enroll for system in systems))
+    if arguments.adapter:
+        given["adapter"] = list(dict.fromkeys(system.adapter or "none" for system in systems))
+
+    def flag(name: str) -> str:
+        value = ",".join(map(str, given[name])) if isinstance(given[name], list) else given[name]
+        return conf.flag(name) + ("" if value is True else f"={value}")
+
+    def flags(*names: str) -> list[str]:
+        return [flag(name) for name in names if given[name]]
+
+    listed = {f: v if isinstance(v, list) else [v] for f, v in corpus.items() if f != "kind"}
+    arrays = {
+        "name": [name],
+        "stage": [str(arguments.stage)],
+        "stop_stage": [str(arguments.stop_stage)],
+        "corpus": [corpus["kind"]],
+        "corpus_options": [f"{f}={value}" for f, values in listed.items() for value in values],
+        "audio_options": flags("skip_bad_audio"),
+        "calibration": flags("calibrate_on"),
+        "systems": flags("enroll", "enroll_seconds", "adapter", "negatives", "norm"),
+        "experiment": [*flags("nj", "scheduler", "variant"), f"data/{name}", f"exp/{name}"],
+    }
+    return "\n".join(f"{key}=({shlex.join(words)})" for key, words in arrays.items())
 
 
 def main() -> None:
@@ -129,12 +134,8 @@ def main() -> None:
     with chdir(os.environ["DFASV_CALLED_FROM"]):
         given, systems = corpus_options(arguments), requested_systems(arguments)
         folder = Path(given.get("--corpus-dir", "")).name
-        name = (
-            arguments.name
-            or folder
-            or ("demo" if arguments.corpus == "demo" else read_json(last))
-            or "demo"
-        )
+        latest = arguments.corpus != "demo" and read_json(last)
+        name = arguments.name or folder or latest or "demo"
         check_name("--name", name)
         data, root = recipe() / "data" / name, recipe() / "exp" / name
         nested = os.environ.get(HELD) == str(root.resolve())
@@ -150,38 +151,7 @@ def main() -> None:
     conf.check_all(experiment)
     if read_json(last) != name:
         write_json(last, name)
-
-    def flags(*names: str) -> list[str]:
-        values = {conf.flag(name): getattr(arguments, name) for name in names}
-        joined = {f: ",".join(map(str, v)) if isinstance(v, list) else v for f, v in values.items()}
-        return [
-            flag if value is True else f"{flag}={value}" for flag, value in joined.items() if value
-        ]
-
-    arguments.enroll = arguments.enroll and list(dict.fromkeys(system.enroll for system in systems))
-    arguments.adapter = arguments.adapter and list(
-        dict.fromkeys(s.adapter or "none" for s in systems)
-    )
-    kind = corpus.pop("kind")
-    variables = {
-        "name": name,
-        "stage": arguments.stage,
-        "stop_stage": arguments.stop_stage,
-        "corpus": kind,
-        "corpus_options": [
-            f"{f}={v}" for f, vs in corpus.items() for v in (vs if isinstance(vs, list) else [vs])
-        ],
-        "audio_options": flags("skip_bad_audio"),
-        "calibration": flags("calibrate_on"),
-        "systems": flags("enroll", "enroll_seconds", "adapter", "negatives", "norm"),
-        "experiment": [*flags("nj", "scheduler", "variant"), f"data/{name}", f"exp/{name}"],
-    }
-    os.environ["DFASV_OPTIONS"] = "\n".join(
-        f"{key}=({shlex.join(value)})"
-        if isinstance(value, list)
-        else f"{key}={shlex.quote(str(value))}"
-        for key, value in variables.items()
-    )
+    os.environ["DFASV_OPTIONS"] = shell_variables(arguments, name, corpus, systems)
     os.environ["DFASV_PARSED_FOR"] = str(os.getpid())
     os.execvp("bash", ["bash", script, *words])
 

@@ -96,10 +96,7 @@ def _keep_edits(stage: Stage) -> None:
             backup = folder / ".backup" / content_digest(path, "") / name
             backup.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, backup)
-            say(
-                f"stage 1: {path} was edited, and is kept as {backup}; make such changes in the "
-                "corpus"
-            )
+            say(f"stage 1: {path} was edited, and is kept as {backup}; edit the corpus instead")
 
 
 def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
@@ -107,13 +104,9 @@ def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
     speakers = {u.speaker: u.place for u in ours.utterances.values()}
     recordings = {u.segment.recording if u.segment else key for key, u in ours.utterances.items()}
     for key, utterance in lent.utterances.items():
-        if (
-            key in ours.utterances
-            or (utterance.segment.recording if utterance.segment else key) in recordings
-        ):
-            problems.append(
-                f"{utterance.place}: the id {key} is in two of the pooled corpora; rename one"
-            )
+        recording = utterance.segment.recording if utterance.segment else key
+        if key in ours.utterances or recording in recordings:
+            problems.append(f"{utterance.place}: the id {key} is in two pooled corpora; rename one")
         speaker = utterance.speaker
         if speaker in speakers and ours.genders.get(speaker) != lent.genders.get(speaker):
             problems.append(
@@ -141,13 +134,8 @@ def _write(corpus: Corpus, output: Output) -> None:
             outside = {path: status(path) for path in files_of(utterance) if not corpus.synthetic}
             sources |= outside
             described = utterance._replace(place="", speaker="")
-            origins.append(
-                (
-                    key,
-                    digest([outside, output.stamp.code if corpus.synthetic else described]),
-                    utterance.place,
-                )
-            )
+            state = digest([outside, output.stamp.code if corpus.synthetic else described])
+            origins.append((key, state, utterance.place))
         write_rows(output.file(f"{name}/utt2origin"), origins)
 
     genders = np.array([corpus.enroll.genders.get(model, POOLED) for model in trials.models])
@@ -160,20 +148,13 @@ def _write(corpus: Corpus, output: Output) -> None:
     if corpus.people:
         write_rows(output.file("model2spk"), sorted(corpus.people.items()))
     for name, settings in corpus.suggested.items():
-        write_text(
-            output.file(f"conf/{name}.conf"),
-            "".join(f"{conf.flag(k)}={v}\n" for k, v in settings.items()),
-        )
+        lines = (f"{conf.flag(key)}={value}\n" for key, value in settings.items())
+        write_text(output.file(f"conf/{name}.conf"), "".join(lines))
 
-    sizes = [
-        len({u.speaker for u in part.utterances.values()})
-        for part in (corpus.background, corpus.enroll)
-    ]
+    speakers = {utterance.speaker for utterance in corpus.background.utterances.values()}
+    models = {utterance.speaker for utterance in corpus.enroll.utterances.values()}
     labels = f"{trials.is_target.sum():,} of them targets" if trials.labelled else "without labels"
-    corpus.notes.insert(
-        0,
-        f"{sizes[0]:,} background speakers, {sizes[1]:,} models, {len(trials.tests):,} tests and "
-        f"{len(trials):,} trials, {labels}.",
-    )
+    sizes = f"{len(speakers):,} background speakers, {len(models):,} models, {len(trials.tests):,}"
+    corpus.notes.insert(0, f"{sizes} tests and {len(trials):,} trials, {labels}.")
     output.stamp.sources = sources
     output.notes.update(remarks=corpus.notes, synthetic=corpus.synthetic)

@@ -10,7 +10,7 @@ from dfasv.formats.trials import Trials
 from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
 from dfasv.running import conf
-from dfasv.running.commands import Parser
+from dfasv.running.commands import Parser, positive
 
 
 def speaker_parser(description: str | None) -> Parser:
@@ -20,6 +20,11 @@ def speaker_parser(description: str | None) -> Parser:
     parser.add_argument("audio", nargs="+")
     parser.add_argument("--system", help="(default: best, else map+lr-mvse, else map)")
     return parser
+
+
+def add_bootstrap(parser: Parser) -> None:
+    meaning = "add 95%% intervals from N resamplings of the speakers"
+    parser.add_argument("--bootstrap", type=positive(int), metavar="N", help=meaning)
 
 
 def settings(arguments: argparse.Namespace, kind: type[conf.T]) -> conf.T:

@@ -30,12 +30,7 @@ def add_job_options(parser: Parser) -> None:
     add("--nj", type=positive(int), metavar="N", help="jobs at a time (default: the usable cores)")
     add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask scheduler")
     add("--conf", metavar="DIR", help="its files override conf/, key by key; it is remembered")
-    add(
-        "--variant",
-        default="",
-        metavar="X",
-        help="work beside the main system, with conf/variants/X",
-    )
+    add("--variant", default="", metavar="X", help="work beside the rest, with conf/variants/X")
 
 
 def add_system_options(parser: Parser) -> None:

@@ -32,10 +32,7 @@ def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
             if os.path.splitext(name)[1].lower() in EXTENSIONS and not name.startswith("."):
                 path = Path(parent, name)
                 if re.search("[\n\r\udc80-\udcff]", str(path)):
-                    problems.append(
-                        f"{str(path)!a}: a line break or a non-UTF-8 byte is in this name; rename "
-                        "it"
-                    )
+                    problems.append(f"{str(path)!a}: a line break or a non-UTF-8 byte; rename it")
                 else:
                     yield path
 

@@ -10,12 +10,10 @@ from dfasv.formats.trials import collect, entries
 
 def read(folder: Path, features: bool, problems: Problems) -> Corpus:
     parts = {name: read_part(folder / name, folder, problems, features) for name in SETS}
-    if not (folder / "trials").is_file():
-        problems.append(
-            f"{folder / 'trials'}: missing; write lines of 'model test target|nontarget'"
-        )
+    if not (listed := folder / "trials").is_file():
+        problems.append(f"{listed}: missing; write lines of 'model test target|nontarget'")
         problems.raise_any()
-    trials = collect(folder / "trials", entries(folder / "trials"), problems)
+    trials = collect(listed, entries(listed), problems)
     corpus = Corpus(parts["background"], parts["enroll"], parts["test"], trials)
     if any(u.features for part in parts.values() for u in part.utterances.values()):
         corpus.notes.append(
@@ -26,6 +24,5 @@ def read(folder: Path, features: bool, problems: Problems) -> Corpus:
 
 def background(folder: Path, problems: Problems) -> Part:
     """A corpus's background/, or one data directory."""
-    return read_part(
-        folder if (folder / "utt2spk").exists() else folder / "background", folder, problems
-    )
+    data = folder if (folder / "utt2spk").exists() else folder / "background"
+    return read_part(data, folder, problems)

@@ -12,6 +12,7 @@ from dfasv.formats.tables import parse_gender, read_lines
 from dfasv.formats.trials import collect
 
 SHORTEST_CHAPTER, ENROLLMENT = 60, 120  # seconds
+LAYOUT = "SUBSET/READER/CHAPTER/READER-CHAPTER-N"
 
 
 def _subsets(
@@ -27,18 +28,12 @@ def _subsets(
     subsets: dict[str, dict[str, Utterance]] = defaultdict(dict)
     for path in audio_files(folder, problems):
         parts = path.relative_to(folder).parts
-        if (
-            len(parts) != 4
-            or not path.stem.startswith(f"{parts[1]}-{parts[2]}-")
-            or len(path.stem.split()) > 1
-        ):
-            problems.append(
-                f"{path}: not SUBSET/READER/CHAPTER/READER-CHAPTER-N; move it out of the corpus"
-            )
+        named = len(parts) == 4 and path.stem.startswith(f"{parts[1]}-{parts[2]}-")
+        if named and len(path.stem.split()) == 1:
+            utterance = Utterance(parts[1], str(path), Source(str(path)))
+            subsets[parts[0]].setdefault(path.stem, utterance)
         else:
-            subsets[parts[0]].setdefault(
-                path.stem, Utterance(parts[1], str(path), Source(str(path)))
-            )
+            problems.append(f"{path}: not {LAYOUT}; move it out of the corpus")
     return subsets, genders
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from dfasv.errors import Problems, UserError, suggest
 from dfasv.formats.corpora.common import audio_files
 from dfasv.formats.datadir import Corpus, Part, Utterance
+from dfasv.formats.kaldi_dir import CHANNELS
 from dfasv.formats.sources import Source
 from dfasv.formats.tables import GENDERS, read_lines, read_sheet
 from dfasv.formats.trials import Entry, collect, look_up
@@ -45,13 +46,10 @@ def _read_conf(path: Path) -> tuple[Lists, list[str]]:
             columns = [column.strip() for column in value.split(",")]
         elif key in KEYS and (path.parent / value).exists():
             lists[key].append((path.parent / value).resolve())
+        elif key in KEYS:
+            raise UserError(f"{path}:{number}: {value} does not exist; check it")
         elif key:
-            fault = (
-                f"{value} does not exist; check it"
-                if key in KEYS
-                else f"unknown {key}; {suggest(key, KEYS)}"
-            )
-            raise UserError(f"{path}:{number}: {fault}")
+            raise UserError(f"{path}:{number}: unknown {key}; {suggest(key, KEYS)}")
     return lists, columns
 
 
@@ -59,10 +57,8 @@ def _named_rows(path: Path) -> Iterator[tuple[str, list[str], list[str] | None]]
     """Each row's place and fields, and the columns' names if the file has a header."""
     header = None
     for number, row in enumerate(read_sheet(path, "\t,")):
-        names = [
-            COLUMNS.get(name, name)
-            for name in (re.sub("[^a-z]", "", f.lower()) for f in row.fields)
-        ]
+        words = (re.sub("[^a-z]", "", field.lower()) for field in row.fields)
+        names = [COLUMNS.get(word, word) for word in words]
         if number == 0 and {"model", "segment"} <= set(names):
             header = names
         else:
@@ -74,14 +70,8 @@ def _has_header(path: Path) -> bool:
 
 
 def _gender_of(path: Path) -> str:
-    return next(
-        (
-            GENDERS[p]
-            for p in re.split(r"[/._-]", str(Path(*path.parts[-3:])).lower())[::-1]
-            if p in ("male", "female")
-        ),
-        "",
-    )
+    words = re.split(r"[/._-]", str(Path(*path.parts[-3:])).lower())
+    return next((GENDERS[word] for word in reversed(words) if word in ("male", "female")), "")
 
 
 class _Audio:
@@ -101,9 +91,8 @@ class _Audio:
             )
         if side not in ("", "a", "b"):
             self.problems.append(f"{place}: '{side}' is not a side; write A or B")
-        return Utterance(
-            speaker, place, Source(str(found[0]) if found else key, {"a": 0, "b": 1}.get(side))
-        )
+        source = Source(str(found[0]) if found else key, CHANNELS.get(side))
+        return Utterance(speaker, place, source)
 
 
 def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
@@ -119,24 +108,19 @@ def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
             for place, fields, header in _named_rows(path):
                 row = defaultdict(str, zip(header or [], fields, strict=False))
                 gender = GENDERS.get(row["gender"].lower(), _gender_of(path))
-                rows.append(
-                    (place, row["model"], gender, [segment_id(row["segment"], row["side"])])
-                )
+                segment = segment_id(row["segment"], row["side"])
+                rows.append((place, row["model"], gender, [segment]))
         else:
             for number, line in read_lines(path):
                 speaker, *rest = line.replace(",", " ").split()
-                gender = (
-                    GENDERS[rest.pop(0).lower()]
-                    if rest and rest[0].lower() in GENDERS
-                    else _gender_of(path)
-                )
+                named = rest and rest[0].lower() in GENDERS
+                gender = GENDERS[rest.pop(0).lower()] if named else _gender_of(path)
                 rows.append((f"{path}:{number}", speaker, gender, list(map(segment_id, rest))))
                 problems += [f"{path}:{number}: write 'model [f|m] file.sph:A,...'"] * (not rest)
         for place, speaker, gender, segments in rows:
             part.genders |= {speaker: gender} if gender else {}
-            part.utterances |= {
-                f"{speaker}-{key}": audio.utterance(key, speaker, place) for key in segments
-            }
+            for key in segments:
+                part.utterances[f"{speaker}-{key}"] = audio.utterance(key, speaker, place)
     return part
 
 
@@ -144,20 +128,11 @@ def _trial_rows(path: Path, columns: list[str] | None) -> Iterator[Entry]:
     """Of a key if `columns` names its columns, else of an index."""
     if columns or _has_header(path):
         for place, fields, header in _named_rows(path):
-            named = header or columns or []
-            row = defaultdict(
-                str,
-                zip(named, " ".join(fields).split() if len(fields) == 1 else fields, strict=False),
-            )
-            label = (
-                [{"t": "1", "f": "0"}.get(row["label"].lower(), row["label"] or "(no label)")]
-                if columns
-                else []
-            )
-            yield (
-                int(place.rpartition(":")[2]),
-                [row["model"], segment_id(row["segment"], row["side"]), *label],
-            )
+            fields = fields[0].split() if len(fields) == 1 else fields
+            row = defaultdict(str, zip(header or columns or [], fields, strict=False))
+            trial = [row["model"], segment_id(row["segment"], row["side"])]
+            label = {"t": "1", "f": "0"}.get(row["label"].lower(), row["label"] or "(no label)")
+            yield int(place.rpartition(":")[2]), [*trial, label] if columns else trial
         return
     for number, line in read_lines(path):
         first, *rest = line.split()
@@ -193,7 +168,5 @@ def read(conf: Path, problems: Problems) -> Corpus:
         key: audio.utterance(key, key, f"{trials.source}:{lines[t]}")
         for t, key in enumerate(trials.tests)
     }
-    others, models = (
-        _speakers(lists[name], audio, problems) for name in ("--background", "--train")
-    )
-    return Corpus(others, models, Part(tests), trials)
+    others = _speakers(lists["--background"], audio, problems)
+    return Corpus(others, _speakers(lists["--train"], audio, problems), Part(tests), trials)

@@ -15,19 +15,16 @@ def background(folder: Path, problems: Problems) -> Part:
     """All the speakers. An utterance's id is its name in the trial lists."""
     part = Part()
     for path in audio_files(folder, problems):
-        speaker = as_id(path.parent.parent.name)
-        part.utterances[as_id("/".join(path.parts[-3:]))] = Utterance(
-            speaker, str(path), Source(str(path))
-        )
+        key, speaker = as_id("/".join(path.parts[-3:])), as_id(path.parent.parent.name)
+        part.utterances[key] = Utterance(speaker, str(path), Source(str(path)))
     for table in sorted(folder.glob("vox*_meta.csv")):
         part.genders |= read_genders(table, problems)
     return part
 
 
 def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
-    trial_list = trial_list or next(
-        (folder / n for n in USUAL_LISTS if (folder / n).exists()), None
-    )
+    usual = (folder / name for name in USUAL_LISTS)
+    trial_list = trial_list or next(filter(Path.exists, usual), None)
     if not trial_list:
         raise UserError(f"{folder}: no {USUAL_LISTS[0]} here; name a list with --trial-list")
 
@@ -44,20 +41,10 @@ def read(folder: Path, trial_list: Path | None, problems: Problems) -> Corpus:
         for keys in (trials.models, trials.tests)
     )
     people = {key: utterance.speaker for key, utterance in models.items()}
-    genders = {
-        key: everyone.genders[person]
-        for key, person in people.items()
-        if person in everyone.genders
-    }
+    genders = {key: everyone.genders[p] for key, p in people.items() if p in everyone.genders}
     tested = {utterance.speaker for utterance in (models | tests).values()}
-    return Corpus(
-        Part(
-            {k: u for k, u in everyone.utterances.items() if u.speaker not in tested},
-            everyone.genders,
-        ),
-        Part({key: utterance._replace(speaker=key) for key, utterance in models.items()}, genders),
-        Part(tests, everyone.genders),
-        trials,
-        people,
-        [f"The trials are {trial_list.name}. Speakers outside it are the background."],
-    )
+    others = {key: u for key, u in everyone.utterances.items() if u.speaker not in tested}
+    enroll = Part({key: u._replace(speaker=key) for key, u in models.items()}, genders)
+    notes = [f"The trials are {trial_list.name}. Speakers outside it are the background."]
+    known = everyone.genders
+    return Corpus(Part(others, known), enroll, Part(tests, known), trials, people, notes)

@@ -52,66 +52,47 @@ class Findings:
                 base = self.baseline(name)
                 theirs = self.measured[base].notes["subsets"][subset]
                 own = self.replicates(name, subset)
-                changes = {
-                    f"{metric}_change": row[metric] - theirs[metric]
-                    for metric in ("eer", "min_dcf")
-                }
-                paired = intervals(own - self.replicates(base, subset), "_change")
-                rows.append(
-                    {
-                        "system": name,
-                        "subset": subset,
-                        **row,
-                        **intervals(own),
-                        "baseline": base,
-                        **changes,
-                        **paired,
-                    }
-                )
+                changes = {f"{m}_change": row[m] - theirs[m] for m in ("eer", "min_dcf")}
+                changes |= intervals(own - self.replicates(base, subset), "_change")
+                measured = {"system": name, "subset": subset} | row | intervals(own)
+                rows.append(measured | {"baseline": base} | changes)
         return pd.DataFrame(rows, columns=None if rows else ["system", "subset", "eer", "min_dcf"])
 
-    def row(self, name: str, subset: str = "all") -> Any:
-        return self.measured[name].notes["subsets"][subset] | intervals(
-            self.replicates(name, subset)
-        )
+    def row(self, name: str) -> Any:
+        return self.measured[name].notes["subsets"]["all"]
+
+    def with_interval(self, name: str, metric: str) -> tuple[float, float, float]:
+        ends = intervals(self.replicates(name))
+        return self.row(name)[metric], ends[f"{metric}_low"], ends[f"{metric}_high"]
 
     @cached_property
     def ranking(self) -> list[str]:
-        return sorted(
-            self.systems, key=lambda name: (self.row(name)["min_dcf"], self.row(name)["eer"])
-        )
+        return sorted(self.systems, key=lambda n: (self.row(n)["min_dcf"], self.row(n)["eer"]))
 
     def where(self, **fields: Any) -> dict[str, System]:
         """The systems that are plain MAP but for these fields. `...` is any that is set."""
         wanted = vars(System()) | fields
 
-        def fits(key: str, value: Any) -> bool:
-            return bool(value) if wanted[key] is ... else value == wanted[key]
+        def fits(system: System) -> bool:
+            return all(v if wanted[k] is ... else v == wanted[k] for k, v in vars(system).items())
 
-        return {
-            n: s for n, s in self.systems.items() if all(fits(*item) for item in vars(s).items())
-        }
+        return {name: system for name, system in self.systems.items() if fits(system)}
 
     def answer(self) -> list[str]:
         """Which system is best, and whether significantly."""
         best, row = self.ranking[0], self.row(self.ranking[0])
-        sentences = [
-            f"{best} has the lowest minDCF: {row['min_dcf']:.4f}, with an EER of {row['eer']:.2f}%."
-        ]
+        cost, eer = row["min_dcf"], row["eer"]
+        sentences = [f"{best} has the lowest minDCF: {cost:.4f}, with an EER of {eer:.2f}%."]
         rivals = {self.baseline(best): "the baseline"}
         rivals |= {other: "the runner-up" for other in self.ranking[1:2] if other not in rivals}
         rivals.pop(best, None)
         for other, role in rivals.items():
             theirs = self.row(other)["min_dcf"]
             ends = intervals(self.replicates(best) - self.replicates(other))
-            gap = (
-                f"That is {1 - row['min_dcf'] / theirs if theirs else 0:.1%} below {role}, {other}"
-            )
             low, high = ends["min_dcf_low"], ends["min_dcf_high"]
-            verdict = "significant" if high < 0 else "not significant"
-            sentences.append(
-                f"{gap}."
-                if np.isnan(low)
-                else f"{gap}: {verdict} (95% interval of the difference {low:+.4f} to {high:+.4f})."
-            )
+            sentence = f"That is {1 - cost / theirs if theirs else 0:.1%} below {role}, {other}"
+            if not np.isnan(low):
+                sentence += ": significant" if high < 0 else ": not significant"
+                sentence += f" (95% interval of the difference {low:+.4f} to {high:+.4f})"
+            sentences.append(f"{sentence}.")
         return sentences

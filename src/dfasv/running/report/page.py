@@ -15,18 +15,9 @@ from dfasv.running import conf
 from dfasv.running.inspector import Inspector
 from dfasv.running.stamps import Stamp
 
-LIBRARIES = (
-    "numpy",
-    "scipy",
-    "numba",
-    "librosa",
-    "soundfile",
-    "soxr",
-    "kaldiio",
-    "joblib",
-    "pandas",
-)
+LIBRARIES = "numpy scipy numba librosa soundfile soxr kaldiio joblib pandas"
 PRIORS = ("prior", "ubm_weight", "map_relevance")
+SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
 
 
 def remarks(stamps: dict[Path, Stamp]) -> list[str]:
@@ -37,32 +28,20 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
         found += notes.get("remarks", [])
         found += [f"Skipped {entry}" for entry in notes.get("skipped", [])]
         if notes.get("silent"):
-            fate = (
-                "They get each system's lowest score, and no fit sees them."
-                if folder.name == "test"
-                else "They add nothing."
-            )
+            fate = SILENT_TESTS if folder.name == "test" else "They add nothing."
             found.append(f"{notes['silent']} {folder.name} utterance(s) have no speech. {fate}")
         if notes.get("short"):
             found.append(
-                f"{notes['short']} model(s) have less speech than {folder.name} asks for, and use "
-                "what there is."
+                f"{notes['short']} model(s) have less speech than {folder.name} asks for, "
+                "and use what there is."
             )
         for name, values in stamp.options.items():
             if name == "mllr" or "map_relevance" in values:
-                used = {
-                    key: values[key]
-                    for key in (["prior_frames"] if name == "mllr" else PRIORS)
-                    if values[key]
-                }
-                found.append(
-                    f"{name} ran "
-                    + (
-                        f"with a prior, unlike the published form: {_flags(used)}."
-                        if used
-                        else "as published, by maximum likelihood."
-                    )
-                )
+                priors = ["prior_frames"] if name == "mllr" else PRIORS
+                if used := _flags({key: values[key] for key in priors if values[key]}):
+                    found.append(f"{name} ran with a prior, unlike the published form: {used}.")
+                else:
+                    found.append(f"{name} ran as published, by maximum likelihood.")
     return list(dict.fromkeys(found))
 
 
@@ -87,6 +66,6 @@ def render(inspector: Inspector, stamps: dict[Path, Stamp], **content: Any) -> s
         name=inspector.experiment.root.name,
         synthetic=stamps[inspector.experiment.data].notes["synthetic"],
         settings=settings(stamps.values()),
-        versions=versions | {library: metadata.version(library) for library in LIBRARIES},
+        versions=versions | {library: metadata.version(library) for library in LIBRARIES.split()},
         **content,
     )

@@ -73,9 +73,7 @@ def det(figure: Any, findings: Findings, panels: list[list[str]]) -> None:
 def ranking(figure: Any, findings: Findings) -> None:
     names, panels = findings.ranking, figure.subplots(1, 2, sharey=True)
     for axes, metric, label in zip(panels, ("min_dcf", "eer"), ("minDCF", "EER, %"), strict=True):
-        value, low, high = (
-            [findings.row(n)[metric + end] for n in names] for end in ("", "_low", "_high")
-        )
+        value, low, high = zip(*(findings.with_interval(n, metric) for n in names), strict=True)
         axes.hlines(range(len(names)), low, high, color=COLOURS[1])
         axes.plot(value, range(len(names)), "o", color=COLOURS[0])
         axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
@@ -87,9 +85,8 @@ def distributions(figure: Any, findings: Findings, names: list[str]) -> None:
         detection = findings.detection(name)
         edges = np.histogram_bin_edges(detection.scores, 70)
         for i, label in ((1, "nontarget"), (2, "target")):
-            heights = np.histogram(
-                detection.scores[detection.is_target == (i == 2)], edges, density=True
-            )[0]
+            scores = detection.scores[detection.is_target == (label == "target")]
+            heights, _ = np.histogram(scores, edges, density=True)
             axes.stairs(heights, edges, label=label, **_style(i))
         axes.set(xlabel="Score", ylabel="Density")
         axes.set_title(name, fontsize=10)
@@ -105,27 +102,17 @@ def bayes_error(figure: Any, findings: Findings, names: list[str]) -> None:
         assert ratios is not None
         misses, alarms = Detection(ratios, detection.is_target).rates_at(-log_odds)
         least = [(p * detection.rates[0] + (1 - p) * detection.rates[1]).min() for p in prior]
-        axes.plot(
-            log_odds,
-            (prior * misses + (1 - prior) * alarms) / default,
-            color=COLOURS[i],
-            lw=1 + i,
-            label=f" {name}: actual",
-        )
-        axes.plot(
-            log_odds, least / default, ":", color=COLOURS[i], lw=1 + i, label=f" {name}: minimum"
-        )
+        actual, style = prior * misses + (1 - prior) * alarms, {"color": COLOURS[i], "lw": 1 + i}
+        axes.plot(log_odds, actual / default, label=f" {name}: actual", **style)
+        axes.plot(log_odds, least / default, ":", label=f" {name}: minimum", **style)
     axes.axvline(-findings.costs.threshold, color=COLOURS[7], lw=1)
     axes.set(xlabel="Prior log-odds", ylabel="Normalized Bayes error", ylim=(0, 1.25))
     axes.legend()
 
 
 def lines(figure: Any, xlabel: str, panels: dict[str, Series], doubling: bool = False) -> None:
-    for axes, (ylabel, series) in zip(
-        figure.subplots(1, len(panels), squeeze=False, sharey=not doubling)[0],
-        panels.items(),
-        strict=True,
-    ):
+    row = figure.subplots(1, len(panels), squeeze=False, sharey=not doubling)[0]
+    for axes, (ylabel, series) in zip(row, panels.items(), strict=True):
         for i, (label, points) in enumerate(series.items()):
             x, y, *ends = np.array(sorted(points), float).T
             if ends:  # side by side, so that the intervals can be told apart
@@ -141,22 +128,11 @@ def lines(figure: Any, xlabel: str, panels: dict[str, Series], doubling: bool = 
 
 def centres(figure: Any, before: np.ndarray, after: dict[str, np.ndarray]) -> None:
     """Two dimensions of the Gaussians' means, and an arrow to where each went."""
-    for axes, (name, moved) in zip(
-        figure.subplots(1, len(after), sharex=True, sharey=True), after.items(), strict=True
-    ):
+    row = figure.subplots(1, len(after), sharex=True, sharey=True)
+    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.003}
+    for axes, (name, moved) in zip(row, after.items(), strict=True):
         axes.plot(*before.T, ".", color=COLOURS[7], ms=2)
-        axes.quiver(
-            *before.T,
-            *(moved - before).T,
-            angles="xy",
-            scale_units="xy",
-            scale=1,
-            color=COLOURS[2],
-            width=0.003,
-        )
+        axes.quiver(*before.T, *(moved - before).T, color=COLOURS[2], **arrows)
         axes.set(xlabel="Second feature", ylabel="Third feature")
-        axes.set_title(
-            f"{name}: {np.mean(np.abs(moved - before).max(axis=1) > 1e-4):.0%} of the centres "
-            "moved",
-            fontsize=10,
-        )
+        share = np.mean(np.abs(moved - before).max(axis=1) > 1e-4)
+        axes.set_title(f"{name}: {share:.0%} of the centres moved", fontsize=10)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from dfasv.maths.evaluation import agreement
 from dfasv.running.inspector import Inspector
-from dfasv.running.layout import System
 from dfasv.running.report.findings import Findings
 
 # Table 1 of Chao, Tsai and Wang: minDCF on NIST 2001.
@@ -42,21 +41,32 @@ def _span(row: Any, column: str, form: str) -> str:
 
 def _change(row: Any) -> str:
     before = row["min_dcf"] - row["min_dcf_change"]
-    return (
-        f"{row['min_dcf_change'] / before:+.1%}"
-        if before and row["system"] != row["baseline"]
-        else ""
-    )
+    if not before or row["system"] == row["baseline"]:
+        return ""
+    return f"{row['min_dcf_change'] / before:+.1%}"
+
+
+def _verdict(row: Any) -> str:
+    if row["min_dcf_change_high"] < 0:
+        return "lower"
+    return "higher" if row["min_dcf_change_low"] > 0 else "not shown to differ"
 
 
 def _pooled(findings: Findings) -> list[Any]:
-    rows = {
-        row["system"]: row for row in findings.results.query("subset == 'all'").to_dict("records")
-    }
-    return [rows[name] for name in findings.ranking]
+    rows = findings.results.query("subset == 'all'").set_index("system", drop=False)
+    return rows.loc[findings.ranking].to_dict("records")
 
 
-def overview(findings: Findings) -> Table:
+def tables(findings: Findings, inspector: Inspector) -> Iterator[Table]:
+    yield _overview(findings)
+    yield _differences(findings)
+    yield _by_gender(findings)
+    yield _agreement(findings)
+    yield _times(findings, inspector)
+    yield _hardest(findings)
+
+
+def _overview(findings: Findings) -> Table:
     cells = [
         {
             "System": row["system"],
@@ -72,27 +82,20 @@ def overview(findings: Findings) -> Table:
     costs = findings.costs
     caption = (
         f"minDCF is not normalized: a miss costs {costs.c_miss:g}, a false alarm {costs.c_fa:g}, "
-        "and the target prior "
-        f"is {costs.p_target:g}. Brackets are 95% intervals from a bootstrap over speakers. The "
-        "change is in minDCF, "
-        "against MAP on as much speech."
+        f"and the target prior is {costs.p_target:g}. Brackets are 95% intervals from a bootstrap "
+        "over speakers. The change is in minDCF, against MAP on as much speech."
     )
     return Table("overview", "All systems, best first", caption, pd.DataFrame(cells))
 
 
-def tables(findings: Findings, inspector: Inspector) -> Iterator[Table]:
-    yield overview(findings)
+def _differences(findings: Findings) -> Table:
     differences = [
         {
             "System": row["system"],
             "Against": row["baseline"],
             "EER, points": _span(row, "eer_change", "+.2f"),
             "minDCF": _span(row, "min_dcf_change", "+.4f"),
-            "minDCF is": "lower"
-            if row["min_dcf_change_high"] < 0
-            else "higher"
-            if row["min_dcf_change_low"] > 0
-            else "not shown to differ",
+            "minDCF is": _verdict(row),
         }
         for row in _pooled(findings)
         if row["system"] != row["baseline"]
@@ -101,11 +104,7 @@ def tables(findings: Findings, inspector: Inspector) -> Iterator[Table]:
         "A paired bootstrap over speakers. A difference is significant where its interval leaves "
         "out 0. The intervals are not widened for the number of systems."
     )
-    yield Table("differences", "Which differences are real", caption, pd.DataFrame(differences))
-    yield _by_gender(findings)
-    yield _agreement(findings)
-    yield _times(findings, inspector)
-    yield _hardest(findings)
+    return Table("differences", "Which differences are real", caption, pd.DataFrame(differences))
 
 
 def _by_gender(findings: Findings) -> Table:
@@ -113,77 +112,46 @@ def _by_gender(findings: Findings) -> Table:
     for name in sorted(pooled, key=lambda name: [*PAPER, name].index(name)):
         row = {"System": name}
         for subset, values in findings.measured[name].notes["subsets"].items():
-            row |= {
-                f"minDCF {subset}": f"{values['min_dcf']:.4f}",
-                f"EER % {subset}": f"{values['eer']:.2f}",
-            }
-        paper = (
-            f"{PAPER[name]:.4f} ({PAPER[name] / PAPER['map'] - 1:+.1%})" if name in PAPER else ""
-        )
-        rows.append(
-            row
-            | {"Change": _change(pooled[name]), "The paper's minDCF": paper.replace(" (+0.0%)", "")}
-        )
-    caption = (
-        "The last column is not ours: it is Chao, Tsai and Wang's Table 1, measured on NIST 2001."
-    )
-    return Table(
-        "table1", "Pooled and by gender (the DFA paper's Table 1)", caption, pd.DataFrame(rows)
-    )
+            row[f"minDCF {subset}"] = f"{values['min_dcf']:.4f}"
+            row[f"EER % {subset}"] = f"{values['eer']:.2f}"
+        paper = f"{PAPER[name]:.4f}" if name in PAPER else ""
+        if paper and name != "map":
+            paper += f" ({PAPER[name] / PAPER['map'] - 1:+.1%})"
+        rows.append(row | {"Change": _change(pooled[name]), "The paper's minDCF": paper})
+    title = "Pooled and by gender (the DFA paper's Table 1)"
+    caption = "The last column is not ours: it is Chao, Tsai and Wang's Table 1, on NIST 2001."
+    return Table("table1", title, caption, pd.DataFrame(rows))
 
 
 def _agreement(findings: Findings) -> Table:
     rows = []
     for name in dict.fromkeys(["map+lr-mvse", *findings.ranking[:1]]):
         if name in findings.systems and (base := findings.baseline(name)) != name:
-            for row in agreement(
-                findings.detection(base), findings.detection(name), findings.costs
-            ):
-                rows.append([base, name, *list(row.values())[:-1], format(row["mcnemar_p"], ".2g")])
-    columns = [
-        "First",
-        "Second",
-        "Trials",
-        "Both right",
-        "Only first",
-        "Only second",
-        "Both wrong",
-        "McNemar p",
-    ]
+            pair = findings.detection(base), findings.detection(name)
+            for *counts, p in map(dict.values, agreement(*pair, findings.costs)):
+                rows.append([base, name, *counts, format(p, ".2g")])
+    cases = "Both right", "Only first", "Only second", "Both wrong"
+    cells = pd.DataFrame(rows, columns=["First", "Second", "Trials", *cases, "McNemar p"])
     caption = (
         "Decisions at each system's minDCF threshold. McNemar's test takes trials as "
         "independent, which they are not: trust the bootstrap more."
     )
-    return Table(
-        "table2",
-        "Agreement (the DFA paper's Table 2)",
-        caption,
-        pd.DataFrame(rows, columns=columns),
-    )
+    return Table("table2", "Agreement (the DFA paper's Table 2)", caption, cells)
 
 
 def _times(findings: Findings, inspector: Inspector) -> Table:
-    seconds = {
-        System(adapter=system.adapter).name: inspector.require(
-            findings.experiment.models(system)
-        ).notes["seconds"]
-        for system in findings.where(adapter=...).values()
-    }
-    rows = []
+    seconds, rows = {}, []
+    for name, system in findings.where(adapter=...).items():
+        seconds[name] = inspector.require(findings.experiment.models(system)).notes["seconds"]
     for name, taken in seconds.items():
         full = seconds.get(name.replace("+sim-", "+")) if "+sim-" in name else None
-        rows.append(
-            {
-                "System": name,
-                "ms a speaker": f"{1000 * taken:.1f}",
-                "Share of the full form": f"{taken / full:.2f}" if full else "",
-            }
-        )
+        rows.append([name, f"{1000 * taken:.1f}", f"{taken / full:.2f}" if full else ""])
+    cells = pd.DataFrame(rows, columns=["System", "ms a speaker", "Share of the full form"])
     caption = (
         "The median processor time in the adapter itself. The paper expects a quarter for the "
         "simplified forms, given as many positives as negatives."
     )
-    return Table("times", "Adaptation time", caption, pd.DataFrame(rows))
+    return Table("times", "Adaptation time", caption, cells)
 
 
 def _hardest(findings: Findings) -> Table:
@@ -204,9 +172,5 @@ def _hardest(findings: Findings) -> Table:
         for m in np.argsort(-share, kind="stable")[:10]
         if share[m]
     ]
-    return Table(
-        "hardest",
-        "The hardest speakers",
-        f"For {best}, at its minDCF threshold.",
-        pd.DataFrame(rows),
-    )
+    caption = f"For {best}, at its minDCF threshold."
+    return Table("hardest", "The hardest speakers", caption, pd.DataFrame(rows))

@@ -11,6 +11,8 @@ from dfasv.running.report.figures import figures
 from dfasv.running.report.findings import Findings
 from dfasv.running.report.tables import tables
 
+NO_METRICS = "The trials lack target or nontarget labels, so there are scores and no metrics"
+
 
 def write_report(
     output: Output, inspector: Inspector, names: list[str], left_out: list[str]
@@ -25,10 +27,7 @@ def write_report(
     write_text(output.file("results.tsv"), as_tsv(findings.results))
 
     shown, drawn = [], []
-    answer = [
-        "The trials lack target or nontarget labels, so there are scores and no metrics: "
-        f"{', '.join(names)}."
-    ]
+    answer = [f"{NO_METRICS}: {', '.join(names)}."]
     if len(findings.results):
         import matplotlib.figure  # noqa: F401 (once, before the workers fork)
 
@@ -44,11 +43,8 @@ def write_report(
                 stream.write(content)
     pngs = [(figure, png) for figure, (png, _) in zip(drawn, pictures, strict=True)]
     remarks = page.remarks(stamps) + left_out
-    write_text(
-        output.file("report.html"),
-        page.render(inspector, stamps, answer=answer, tables=shown, figures=pngs, remarks=remarks),
-    )
+    content = {"answer": answer, "tables": shown, "figures": pngs, "remarks": remarks}
+    write_text(output.file("report.html"), page.render(inspector, stamps, **content))
+    overview = [table.cells.to_string(index=False) for table in shown[:1]]
     synthetic = ["The voices are synthetic."] * stamps[experiment.data].notes["synthetic"]
-    return "\n".join(
-        [*(table.cells.to_string(index=False) for table in shown[:1]), "", *answer, *synthetic]
-    )
+    return "\n".join([*overview, "", *answer, *synthetic])
