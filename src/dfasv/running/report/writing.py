@@ -43,8 +43,8 @@ def write_report(
                 stream.write(content)
     pngs = [(figure, png) for figure, (png, _) in zip(drawn, pictures, strict=True)]
     remarks = page.remarks(stamps) + left_out
-    content = {"answer": answer, "tables": shown, "figures": pngs, "remarks": remarks}
-    write_text(output.file("report.html"), page.render(inspector, stamps, **content))
+    parts = {"answer": answer, "tables": shown, "figures": pngs, "remarks": remarks}
+    write_text(output.file("report.html"), page.render(inspector, stamps, **parts))
     overview = [table.cells.to_string(index=False) for table in shown[:1]]
     synthetic = ["The voices are synthetic."] * stamps[experiment.data].notes["synthetic"]
     return "\n".join([*overview, "", *answer, *synthetic])
