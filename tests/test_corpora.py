@@ -8,6 +8,8 @@ import soundfile
 
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi, librispeech, nist
+from dfasv.formats.corpora.common import add_genders
+from dfasv.formats.datadir import Part, Utterance
 from dfasv.formats.tables import read_pairs
 from dfasv.formats.validation import validate
 from dfasv.maths.voices import speak
@@ -223,3 +225,18 @@ def test_nist(tmp_path, year):
         ):
             recipe.run("--form", form, recipe.data, llrs, form, script="utils/write_nist.py")
             assert (recipe.folder / form).read_text() == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "  ada f\n  bob m\n",
+        "\tspeaker\tsex\n0\tada\tf\n1\tbob\tm\n",
+        "Set,Gender,VoxCeleb1 ID\na,f,ada\na,m,bob",
+    ],
+)
+def test_gender_sheets(tmp_path, text):
+    part, problems = Part({"u": Utterance("eve", "")}), Problems()
+    add_genders(part, [write(tmp_path / "sheet", text)], problems)
+    assert part.genders == {"ada": "f", "bob": "m"}
+    assert len(problems) == 1 and "no row for the folder eve" in problems[0]

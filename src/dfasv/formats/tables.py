@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
@@ -27,12 +27,12 @@ class Row(NamedTuple):
     fields: list[str]
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Line numbers and the lines that are not blank, without space at either end."""
-    return chain.from_iterable(_blocks_of_lines(path))
+def read_lines(path: Path, trim: Callable[[str], str] = str.strip) -> Iterator[tuple[int, str]]:
+    """Line numbers and the lines that are not blank, by default without space at either end."""
+    return chain.from_iterable(_blocks_of_lines(path, trim))
 
 
-def _blocks_of_lines(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
+def _blocks_of_lines(path: Path, trim: Callable[[str], str]) -> Iterator[Iterator[tuple[int, str]]]:
     """Many lines at a time, so that no Python code runs for each of ten million."""
     first = 1
     try:
@@ -48,7 +48,7 @@ def _blocks_of_lines(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
                 if ("\0" in text or not text.isascii()) and (found := NOT_TEXT.search(text)):
                     number = first + text.count("\n", 0, found.start())
                     raise UserError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-                yield filter(itemgetter(1), enumerate(map(str.strip, lines), first))
+                yield filter(itemgetter(1), enumerate(map(trim, lines), first))
                 first += len(lines)
     except OSError as error:
         raise UserError(f"{path}: cannot read it ({error.strerror}); check the path") from None
@@ -81,15 +81,16 @@ def read_pairs(path: Path) -> dict[str, str]:
     return dict((line.split(None, 1) + [""])[:2] for _, line in read_lines(path))
 
 
-def read_sheet(path: Path, delimiters: str = "\t;,") -> Iterator[Row]:
-    """A table as a spreadsheet saves it, with quotes and the first of these delimiters in use."""
+def read_sheet(path: Path) -> Iterator[Row]:
+    """A table as a spreadsheet saves it: with quotes, and tabs, semicolons or commas."""
     delimiter = None
-    for number, line in read_lines(path):
+    for number, line in read_lines(path, str.rstrip):  # a leading tab is an empty cell
         if re.fullmatch("sep=.", line):
             continue
-        delimiter = delimiter or next((mark for mark in delimiters if mark in line), None)
+        delimiter = delimiter or next((mark for mark in "\t;," if mark in line.lstrip()), None)
+        cells = line if delimiter else line.lstrip()
         try:
-            fields = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
+            fields = next(csv.reader([cells], delimiter=delimiter or " ", skipinitialspace=True))
         except csv.Error as error:
             raise UserError(f"{path}:{number}: {error}; is this the right file?") from None
         if any(fields):

@@ -78,7 +78,7 @@ def read_conf(path: Path, kind: type[Options]) -> dict[str, Any]:
             problems.append(f"{path}:{number}: unknown setting {key}; {suggest(key, fields)}")
         else:
             try:
-                values[field.name] = parse_value(field, text)
+                values[field.name] = parse_value(field, text.strip("\"'"))
             except ValueError as wanted:
                 problems.append(f"{path}:{number}: {key} cannot be '{text}'; write {wanted}")
     problems.raise_any()

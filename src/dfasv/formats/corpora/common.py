@@ -8,7 +8,10 @@ from pathlib import Path
 
 from dfasv.errors import Problems
 from dfasv.formats.audio import EXTENSIONS
+from dfasv.formats.datadir import Part
 from dfasv.formats.tables import GENDERS, parse_gender, read_sheet, watch
+
+SPEAKER_TITLE = re.compile("speaker|spk|folder|voxceleb")
 
 
 def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
@@ -44,6 +47,18 @@ def as_id(name: str) -> str:
     )
 
 
+def add_genders(part: Part, tables: list[Path], problems: Problems) -> None:
+    """If there is any table, every speaker needs a row."""
+    for table in tables:
+        part.genders |= read_genders(table, problems)
+    missing = {u.speaker for u in part.utterances.values()} - part.genders.keys()
+    problems += [
+        f"{tables[-1]}: no row for the folder {speaker}; add one, "
+        "and store ids as text if they have leading zeros"
+        for speaker in sorted(missing if tables else ())
+    ]
+
+
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:
     """A sheet with a speaker in the first column and a gender in the second, or under a header."""
     rows = list(read_sheet(path))
@@ -53,7 +68,7 @@ def read_genders(path: Path, problems: Problems) -> dict[str, str]:
         names = [field.lower() for field in row.fields]
         if (found := {"gender", "sex"} & set(names)) and not GENDERS.keys() & set(names):
             gender = names.index(min(found))
-            titled = [i for i, name in enumerate(names) if re.match("speaker|spk|folder", name)]
+            titled = [i for i, name in enumerate(names) if SPEAKER_TITLE.match(name)]
             speaker = next((i for i in [*titled, *used] if i != gender), len(names))
             rows = rows[number + 1 :]  # what stands above a header is a title
             break

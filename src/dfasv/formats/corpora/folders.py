@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dfasv.errors import Problems, UserError
 from dfasv.formats.audio import seconds_of
-from dfasv.formats.corpora.common import as_id, audio_files, read_genders
+from dfasv.formats.corpora.common import add_genders, as_id, audio_files
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.files import digest
 from dfasv.formats.sources import Source
@@ -36,14 +36,7 @@ def background(folder: Path, problems: Problems, table: Path | None = None) -> P
         part.utterances[key] = Utterance(as_id(speaker), str(path), Source(str(path)))
     named = (p for p in sorted(folder.iterdir()) if p.stem.lower() in GENDER_TABLES)
     found = (p for p in named if p.is_file() and p.suffix.lower() in ("", ".csv", ".tsv", ".txt"))
-    if table := table or next(found, None):
-        part.genders = read_genders(table, problems)
-        missing = {u.speaker for u in part.utterances.values()} - part.genders.keys()
-        problems += [
-            f"{table}: no row for the folder {speaker}; add one, and store ids as text if they "
-            "have leading zeros"
-            for speaker in sorted(missing)
-        ]
+    add_genders(part, [table] if table else list(found)[:1], problems)
     return part
 
 

@@ -42,6 +42,7 @@ def _read_conf(path: Path) -> tuple[Lists, list[str]]:
     columns = ["model", "segment", "side", "label"]
     for number, line in read_lines(path):
         key, _, value = (part.strip() for part in re.sub(r"(^|\s)#.*", "", line).partition("="))
+        value = value.strip("\"'")
         if key.replace("_", "-") == "--key-columns":
             columns = [column.strip() for column in value.split(",")]
         elif key in KEYS and (path.parent / value).exists():
@@ -56,7 +57,7 @@ def _read_conf(path: Path) -> tuple[Lists, list[str]]:
 def _named_rows(path: Path) -> Iterator[tuple[str, list[str], list[str] | None]]:
     """Each row's place and fields, and the columns' names if the file has a header."""
     header = None
-    for number, row in enumerate(read_sheet(path, "\t,")):
+    for number, row in enumerate(read_sheet(path)):
         words = (re.sub("[^a-z]", "", field.lower()) for field in row.fields)
         names = [COLUMNS.get(word, word) for word in words]
         if number == 0 and {"model", "segment"} <= set(names):

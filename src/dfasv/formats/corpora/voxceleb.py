@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
-from dfasv.formats.corpora.common import as_id, audio_files, read_genders
+from dfasv.formats.corpora.common import add_genders, as_id, audio_files
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.sources import Source
 from dfasv.formats.trials import Entry, collect, entries
@@ -17,8 +17,7 @@ def background(folder: Path, problems: Problems) -> Part:
     for path in audio_files(folder, problems):
         key, speaker = as_id("/".join(path.parts[-3:])), as_id(path.parent.parent.name)
         part.utterances[key] = Utterance(speaker, str(path), Source(str(path)))
-    for table in sorted(folder.glob("vox*_meta.csv")):
-        part.genders |= read_genders(table, problems)
+    add_genders(part, sorted(folder.glob("vox*_meta.csv")), problems)
     return part
 
 
