@@ -34,3 +34,6 @@ if ! command -v "$python" >/dev/null; then
   echo "error: $python is gone; set DFASV_PYTHON to a Python that has dfasv's requirements" >&2
   return 2
 fi
+
+# For the first line of each script: it replaces the shell.
+dfasv_start() { exec "$python" -P -m dfasv.running.script "$@"; }

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """dfasv against Kaldi's programs (on the PATH) and scikit-learn, on the same cores and WAV files.
 
 After the features, Kaldi is given ours, so that both sides work on the same frames. Commands that

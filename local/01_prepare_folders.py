@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 1: your own recordings, as SPEAKER/FILE or SPEAKER/SESSION/FILE.
 
 A third of the speakers become targets and the rest the background. Trials cross recording

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 1: a folder of Kaldi data directories: background/, enroll/, test/, and trials.
 
 Each directory has utt2spk, and wav.scp (with segments, if need be) or feats.scp. spk2gender is

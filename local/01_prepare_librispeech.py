@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 1: LibriSpeech, with whichever subsets are on disk.
 
 Every chapter of 60 s or more, of a target reader who has several, enrolls a model on its first two

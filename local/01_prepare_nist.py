@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 1: a NIST evaluation, from a conf file that names its lists and audio folders.
 
 See docs/corpora.md. This has not been run on the licensed corpora.

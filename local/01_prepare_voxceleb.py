@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 1: VoxCeleb's folders, its metadata and one of its trial lists.
 
 The first utterance of a trial enrolls the model. Speakers outside the list are the background.

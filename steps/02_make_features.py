@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 2: MFCCs and deltas, voice activity detection and feature warping (DFA paper, 6.1).
 
 The enrollment set also keeps its cepstra, so that a shortened enrollment is normalized afresh.

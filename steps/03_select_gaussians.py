@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 3: store each frame's C best Gaussians and their posteriors, for all later stages (Eq. 6).
 
 With channel compensation on, the compensated features are stored beside them.

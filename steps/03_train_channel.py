@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 3, if conf/channel.conf asks for it: learn the directions of channel variation.
 
 The background speakers' speech is cut into short pieces. What differs between the pieces of one

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 4, with --enroll-seconds: each model's first seconds of speech, as a set of their own.
 
 The cut comes before normalization and compensation, so no later audio leaks in.

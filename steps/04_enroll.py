@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 4: enroll the target speakers, by each method in steps/enroll/ that --enroll names.
 
 A model is a pair of mean matrices: the speaker's, and an anti-model that starts as the UBM.

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 4, for a method that defines prepare(): what it learns once from the background speakers.
 
 RSW keeps their means, EV their principal directions, and EMLLR and KEMLLR their transforms'.

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 6: discriminative feedback adaptation, by the adapters (steps/adapt/) in --adapter.
 
 Each target's model and anti-model learn from its own speech and its cohort's. `history` has a

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 6, for an adapter that takes eigenvoices: the background speakers' eigenspace (Eq. 13)."""
 
 import numpy as np

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 7, for local/best.sh: the system `best`, the plain average of the variants' scores.
 
 It needs no labels. utils/fuse.py learns weights from a labelled list instead.

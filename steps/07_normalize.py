@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 7, with --norm: standardize each score by the impostors' moments.
 
 Z-norm takes the model's, T-norm the test's, and S-norm both. AS-norm is S-norm over the highest

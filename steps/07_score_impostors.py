@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 7, with --norm: how impostors from the background fare, as moments of their scores.
 
 Z-norm takes each model's scores on their speech, and T-norm each test's scores on their models.

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 8: calibrate and measure every fresh system, with a bootstrap over speakers.
 
 Scores become log-likelihood ratios (metrics/SYSTEM/llrs) by a fit on another labelled experiment,

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Stage 8: results.tsv, report.html, and each figure and table as a file in report/.
 
 Every fresh system is in it. A figure of either paper appears once its systems have been scored.

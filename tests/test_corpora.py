@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from dfasv.api import Verifier
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi, librispeech, nist
 from dfasv.formats.corpora.common import add_genders
@@ -89,15 +90,15 @@ def test_a_folder_of_recordings_gives_a_result(tmp_path):
     before, recipe = sorted(folder.rglob("*")), Recipe.new(tmp_path / "recipe", "voices")
     write(recipe.folder / "conf/ubm.conf", "")
     output = recipe.run("--corpus", "folders", "--corpus-dir", folder)
-    assert (
-        "8 background speakers, 4 models" in output
-        and "seed 0" in output
-        and "16 Gaussians and cohorts of 4" in output
-    )
-    assert (
-        all("/tuesday/" in test for _, test in recipe.scores("map")) and len(recipe.results()) == 2
-    )
-    assert sorted(folder.rglob("*")) == before
+    assert "8 background speakers, 4 models" in output
+    assert "seed 0" in output
+    assert "16 Gaussians and cohorts of 4" in output
+    assert all("/tuesday/" in test for _, test in recipe.scores("map"))
+    assert len(recipe.results()) == 2
+    assert sorted(folder.rglob("*")) == before and "too few trials" in output
+    (model, test), score = next(iter(recipe.scores("map").items()))
+    spelled, file = model.replace("%20", " "), folder / test.replace("%20", " ")
+    assert Verifier(recipe.exp, "map").score(spelled, file) == pytest.approx(score, abs=1e-4)
     record(folder / "f 1/friday/new.wav", "f 1")
     assert "--stage 1" in recipe.refuses("--stage", 2)
 
@@ -206,9 +207,8 @@ def test_nist(tmp_path, year):
         recipe.run(
             "--corpus", "nist", "--corpus-dir", folder, "--stop-stage", 7, "--adapter", "none"
         )
-        assert (
-            len(recipe.scores("map")) == 2 and "-c 2" in (recipe.data / "test/wav.scp").read_text()
-        )
+        assert len(recipe.scores("map")) == 2
+        assert "-c 2" in (recipe.data / "test/wav.scp").read_text()
         llrs = write(
             tmp_path / "llrs", "7001 two:b 2.3\n7002 two:b 2.2\n"
         )  # the threshold is 2.293

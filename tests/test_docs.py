@@ -42,6 +42,7 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
         ["bash", "-exc", script], cwd=recipe.folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1].startswith("True ")
     results = recipe.results()
     assert 1 < results.eer["map"] < 30 and "kemllr-4s+sim-lr-mvse+asnorm" in results.index
     assert "These voices are synthetic" in (recipe.exp / "report.html").read_text()

@@ -155,3 +155,14 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finish
             member.kill()
             member.wait()
     assert fresh.score_bytes()["map+slow"] == finished.score_bytes()["map+lr-mvse"]
+
+
+def test_ctrl_c_during_imports_is_quiet(fresh):
+    first = (fresh.folder / "steps/07_score.py").read_text().splitlines()[0]
+    slow_import = "import time\nprint(flush=True)\ntime.sleep(60)\n"
+    write(fresh.folder / "steps/slow.py", f"{first}\n{slow_import}").chmod(0o755)
+    foreground = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = fresh.start(script="steps/slow.py", preexec_fn=foreground)
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[0] == "" and process.returncode == -signal.SIGINT

@@ -10,7 +10,7 @@ from dfasv.maths import calibration
 from dfasv.maths.evaluation import agreement, summary
 from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
 from dfasv.maths.normalization import NormOptions, moments, normalize
-from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers, mcnemar
+from dfasv.maths.significance import BootstrapOptions, bootstrap, interval, linked_speakers, mcnemar
 
 COSTS = CostOptions()
 
@@ -122,3 +122,8 @@ def test_calibration_recovers_a_known_ratio_with_a_floor(random):
     grid = np.linspace(-3, 4, 8)
     truth = np.log(0.02 + 0.98 * np.exp(3 * grid - 4.5))
     np.testing.assert_allclose(calibration.apply(weights, grid[:, None]), truth, atol=0.15)
+
+
+def test_replicates_that_never_vary_give_no_interval():
+    ends = interval(np.column_stack([np.zeros(41), np.arange(41.0)]))
+    assert np.isnan(ends[:, 0]).all() and ends[:, 1] == pytest.approx([1, 39])

@@ -33,9 +33,9 @@ def test_outputs_and_a_rerun_that_changes_nothing(finished, tiny):
     assert "B is capped from 20 to 6" in (finished.exp / "report.html").read_text()
     before = snapshot(finished)
     output = finished.run()
-    assert (
-        output.startswith("experiment tiny") and not made(output) and snapshot(finished) == before
-    )
+    assert output.startswith("experiment tiny")
+    assert not made(output)
+    assert snapshot(finished) == before
 
 
 def test_untidy_tables_odd_ids_and_one_job_give_the_same_scores(fresh, corpus, finished):
@@ -52,9 +52,8 @@ def test_untidy_tables_odd_ids_and_one_job_give_the_same_scores(fresh, corpus, f
             (ODD[m], t): s for (m, t), s in finished.scores(system).items()
         }
     page = (fresh.exp / "report.html").read_text()
-    assert "<b>" not in page and (fresh.data / "enroll/spk2gender").read_bytes().startswith(
-        b".. m\n0012 f\n"
-    )
+    assert "<b>" not in page
+    assert (fresh.data / "enroll/spk2gender").read_bytes().startswith(b".. m\n0012 f\n")
 
 
 def test_only_what_depends_on_a_change_runs_again(copied, finished):
@@ -64,10 +63,8 @@ def test_only_what_depends_on_a_change_runs_again(copied, finished):
     )
     adapted = [f"{kind}/map+lr-mvse" for kind in ("models", "scores", "metrics")]
     output = copied.run()
-    assert (
-        made(output) == ["cohorts/map", *adapted, "report"]
-        and "stage 5: cohort-size 20 -> 2" in output
-    )
+    assert made(output) == ["cohorts/map", *adapted, "report"]
+    assert "stage 5: cohort-size 20 -> 2" in output
     assert str(copied.exp) in (copied.exp / "features/test/feats.scp").read_text()
 
     scores, exp = copied.score_bytes(), copied.exp
@@ -101,9 +98,8 @@ def test_the_manuals_own_adapter_and_method(copied):
         write(copied.folder / name, code)
     command = "--stage", 6, "--adapter", "local/my_adapter.py"
     copied.run(*command)
-    assert (
-        "map+my_adapter" in (copied.exp / "report.html").read_text() and len(copied.results()) == 3
-    )
+    assert "map+my_adapter" in (copied.exp / "report.html").read_text()
+    assert len(copied.results()) == 3
     script = copied.folder / "local/my_adapter.py"
     write(script, script.read_text().replace("0.5", "0.4"))
     assert made(copied.run(*command, "--stop-stage", 7)) == [
@@ -112,8 +108,11 @@ def test_the_manuals_own_adapter_and_method(copied):
     ]
     write(script, "def adapt(problem):\n    return 1 / 0\n")
     assert "my_adapter.py:2: ZeroDivisionError" in copied.refuses(*command)
+    write(script, "def adapt(problem):\n    problem.ubm.means[:] += 1\n")
+    assert "work on a .copy()" in copied.refuses(*command)
     output = copied.run("--stage", 4, "--enroll", "local/my_method.py")
-    assert "map+my_adapter is left out" in output and set(copied.results().index) == {
+    assert "map+my_adapter is left out" in output
+    assert set(copied.results().index) == {
         "map",
         "map+lr-mvse",
         "my_method",
@@ -125,6 +124,10 @@ def test_refusals(copied, corpus):
     assert "did you mean lr-mvse" in copied.refuses("--adapter", "lr-msve")
     assert "own --name" in copied.refuses("--corpus", "kaldi", "--corpus-dir", corpus)
     assert "inside the corpus" in copied.refuses("--corpus", "folders", "--corpus-dir", ".")
+    assert "must be the folder" in copied.refuses(
+        "--corpus=folders", f"--corpus-dir={corpus}", "--name=x"
+    )
+    assert "experiment tiny:" in copied.run("--stop-stage", 1)
     assert "--stage 4" in copied.refuses("--stage", 6, "--enroll", "mllr", "--adapter", "mve")
     assert "e-mvse70 needs 71 background speakers" in copied.refuses(
         "--stage", 6, "--adapter", "e-mvse70"
@@ -147,16 +150,14 @@ def test_bad_silent_and_changed_audio_without_labels_or_genders(fresh, corpus):
     write(audio / "mt1-test1.wav", (audio / "mt1-test1.wav").read_bytes()[:9000])
     soundfile.write(audio / "ft0-test0.wav", np.zeros(8000), 8000)
     output = fresh.refuses("--corpus", "kaldi", "--corpus-dir", corpus)
-    assert (
-        "background/wav.scp:1: fb0-background0" in output and "test/wav.scp:17: mt1-test1" in output
-    )
+    assert "background/wav.scp:1: fb0-background0" in output
+    assert "test/wav.scp:17: mt1-test1" in output
     assert "scores and no metrics" in fresh.run(
         "--skip-bad-audio", "--adapter", "none", "--norm", "s"
     )
     scores = fresh.scores("map+snorm")
-    assert len(scores) == 96 and scores["ft1", "ft0-test0"] == scores["mt1", "mt1-test1"] == min(
-        scores.values()
-    )
+    assert len(scores) == 96
+    assert scores["ft1", "ft0-test0"] == scores["mt1", "mt1-test1"] == min(scores.values())
     assert (fresh.exp / "ubm/all/final.dubm").exists() and fresh.results().empty
     assert "1 test utterance(s) have no speech" in (fresh.exp / "report.html").read_text()
 
@@ -193,9 +194,8 @@ def test_score_tools(copied):
         copied.run(key, first, "--bootstrap", 20, script="utils/evaluate.py").splitlines(),
     )
     assert float(values[names.index("min_dcf")]) == float(f"{copied.results().min_dcf['map']:.6g}")
-    assert "difference\t0\t0\t0\t0" in copied.run(
-        key, first, first, "--bootstrap", 20, script="utils/compare.py"
-    )
+    itself = copied.run(key, first, first, "--bootstrap", 20, script="utils/compare.py")
+    assert "difference\t0\t0\tnan" in itself  # paired resamplings never differ
     assert "cross-validation" in copied.run(key, first, second, "fused", script="utils/fuse.py")
     assert "will not be replaced" in copied.refuses(key, first, "fused", script="utils/fuse.py")
     assert "shares trials" in copied.refuses(

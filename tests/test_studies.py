@@ -34,7 +34,7 @@ def test_both_papers_studies_in_a_browser(copied):
         page.on("request", lambda request: requests.append(request.url))
         page.set_viewport_size({"width": 500, "height": 800})
         page.goto((copied.exp / "report.html").as_uri())
-        assert re.match(r"\S+ has the lowest minDCF", page.inner_text("#answer"))
+        assert re.match(r".+ (has|tie for) the lowest minDCF", page.inner_text("#answer"))
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 500).length")
             == 11
@@ -51,16 +51,7 @@ def test_both_papers_studies_in_a_browser(copied):
 
 def test_new_speakers_score_as_in_the_recipe_and_outlive_reruns(copied, tiny, tmp_path):
     write(copied.folder / "conf/channel.conf", "--rank=3\n--piece-seconds=1\n")
-    options = (
-        "--enroll",
-        "map,kemllr",
-        "--enroll-seconds",
-        4,
-        "--adapter",
-        "sim-e-mvse3",
-        "--norm",
-        "z,t,as",
-    )
+    options = "--enroll=map,kemllr", "--enroll-seconds=4", "--adapter=sim-e-mvse3", "--norm=z,t,as"
     copied.run(*options)
     mine = [shutil.copy(tiny / f"my audio/mt1-enroll{n}.wav", tmp_path) for n in (0, 1)]
     test = tiny / "my audio/mt1-test0.wav"
@@ -88,9 +79,8 @@ def test_verify_tells_accept_reject_and_error_apart(copied, tmp_path):
     assert "'f'" in copied.run("exp/tiny", "ada", own, script="utils/enroll.py")
     assert "--replace" in copied.refuses("exp/tiny", "ada", own, script="utils/enroll.py")
     verdict = json.loads(copied.run("--json", "exp/tiny", "ada", own, script="utils/verify.py"))
-    assert verdict["decision"] == "accept" and verdict["llr"] > verdict[
-        "threshold"
-    ] == pytest.approx(np.log(9.9))
+    assert verdict["decision"] == "accept"
+    assert verdict["llr"] > verdict["threshold"] == pytest.approx(np.log(9.9))
     assert copied.run(
         "exp/tiny", "ada", record(tmp_path / "b.wav", "m8"), script="utils/verify.py", status=1
     ).startswith("reject")

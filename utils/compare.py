@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Compare two score files on one key: the metrics, their difference, agreement and McNemar's test.
 
 With --bootstrap, a difference is significant where its interval leaves out 0.

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Print the wanted numbers of eigenvoices, capped at what the background speakers allow.
 
 For whole-study scripts. A cap is noted for the report.

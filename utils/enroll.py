@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Add a speaker to a finished experiment, from audio files. Nothing is retrained.
 
 The experiment keeps a copy of the audio in speakers/, so the speaker outlives any rerun.

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """EER, minDCF and minCllr of any score file ('model test score') against a key.
 
 Scores are joined to the key by id. A trial without a score is an error.

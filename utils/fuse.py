@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Fuse score files into calibrated log-likelihood ratios; with one file, just calibrate it.
 
 With --train, the weights come from another labelled list. Without, the trials' own labels are

@@ -10,7 +10,7 @@ if [ "${DFASV_PARSED_FOR:-}" != $$ ]; then
   [ -n "${DFASV_LOCKED:-}" ] || export DFASV_CALLED_FROM=$PWD
   cd "$DFASV_RECIPE" || exit
   # Python keeps this process, and with it the lock, and starts the script again.
-  exec "$python" -m dfasv.running.launch "$script" "$@"
+  dfasv_start dfasv.running.launch "$script" "$@"
 fi
 eval "$DFASV_OPTIONS"
 

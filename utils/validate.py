@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Check a Kaldi corpus (background/, enroll/, test/, trials) as stage 1 would, writing nothing."""
 
 from dfasv.errors import Problems

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Is this the speaker? All the files together are one attempt.
 
 The exit status is 0 to accept, 1 to reject, and 2 for an error, such as too little speech.

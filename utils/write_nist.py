@@ -1,4 +1,4 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && exec "$python" "$0" "$@"'
+#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Write calibrated log-likelihood ratios (exp/NAME/metrics/SYSTEM/llrs) as a NIST results file.
 
 sre04 and sre08 decide at the threshold that the costs imply; sre16 has no decision column.

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfasv.errors import Problems, UserError, suggest
+from dfasv.errors import Problems, UserError, near, suggest
 from dfasv.formats.archives import read_record, write_ark
+from dfasv.formats.corpora.common import as_id
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest, file_digest, read_json, replacing, status, write_json
 from dfasv.formats.tables import parse_gender
@@ -44,7 +45,10 @@ class Verdict(NamedTuple):
 
 
 def _paths(files: Files) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
+    listed = [files] if isinstance(files, str | os.PathLike) else list(files)
+    if not listed or not all(isinstance(file, str | os.PathLike) for file in listed):
+        raise UserError("give the audio as the path of a file, or a list of one or more paths")
+    return list(map(Path, listed))
 
 
 class Verifier:
@@ -83,6 +87,8 @@ class Verifier:
         self._watched = {folder / STAMP: status(folder / STAMP) for folder in inspector.stamps}
 
     def _folder(self, speaker: str) -> Path:
+        if not isinstance(speaker, str):
+            raise UserError(f"a speaker's name is text; write '{speaker}' in quotes")
         return self._experiment.root / "speakers" / digest(speaker)  # an id is never a path
 
     def _record(self, speaker: str) -> dict[str, Any] | None:
@@ -106,7 +112,7 @@ class Verifier:
         if not speaker.strip():
             problems.append("the speaker's name is empty; give one")
         for part in ("enroll", "background"):
-            if speaker in store.data_dir(self._experiment, part).utterances:
+            if {speaker, as_id(speaker)} & store.data_dir(self._experiment, part).utterances.keys():
                 problems.append(f"{speaker} is in the experiment's {part} set; choose another name")
         if (folder / "speaker.json").exists() and not replace:
             problems.append(f"{speaker} is enrolled already; use --replace to enroll them anew")
@@ -149,11 +155,13 @@ class Verifier:
             write_json(ark.with_suffix(".json"), kept)
 
     def _model(self, member: TrainedSystem, speaker: str) -> tuple[str, Model]:
-        known, record = store.ubm_of(member.experiment, "enroll"), self._record(speaker)
-        if not record:
-            if speaker not in known:
-                raise UserError(f"{speaker} is not enrolled; add them with utils/enroll.py")
-            return known[speaker], member.stored(speaker)
+        if not (record := self._record(speaker)):
+            known = store.ubm_of(member.experiment, "enroll")
+            for key in filter(known.__contains__, (speaker, as_id(speaker))):  # or a folder's name
+                return known[key], member.stored(key)
+            added = map(read_json, self._experiment.root.glob("speakers/*/speaker.json"))
+            guess = near(speaker, [*known, *(record["speaker"] for record in added if record)])
+            raise UserError(f"{speaker} is not enrolled{guess}; add them with utils/enroll.py")
         ark, identity = self._cache(member, record)
         kept = read_json(ark.with_suffix(".json"))
         if kept and kept["identity"] == identity:

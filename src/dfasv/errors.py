@@ -24,6 +24,11 @@ class Problems(list[str]):
         raise UserError("\n  ".join(lines) + (f"\n{cure}" if cure else ""))
 
 
+def near(word: str, known: Iterable[str]) -> str:
+    """A guess to end a message with, where the choices are too many to list; or nothing."""
+    return "".join(f" (did you mean {n}?)" for n in difflib.get_close_matches(word, list(known), 1))
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     choices = sorted(known)

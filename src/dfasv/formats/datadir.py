@@ -47,6 +47,7 @@ class Corpus:
     trials: Trials | None = None  # None where a corpus only lends its background
     people: dict[str, str] = field(default_factory=dict)  # model -> speaker, where they differ
     notes: list[str] = field(default_factory=list)  # what stage 1 chose, for the report
+    cautions: list[str] = field(default_factory=list)  # for the top of the report
     suggested: dict[str, dict[str, int]] = field(default_factory=dict)  # conf name -> settings
     synthetic: bool = False
 

@@ -61,7 +61,8 @@ def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
         archive, _, offset = source.path.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
             raise BadAudio("it is in an archive; write 'wav-copy FILE:OFFSET - |' in wav.scp")
-        raise BadAudio("there is no such file")
+        is_folder = source.path and Path(source.path).is_dir()
+        raise BadAudio("it is a folder; name its files" if is_folder else "there is no such file")
     try:
         return stack.enter_context(open(source.path, "rb", buffering=0))
     except OSError as error:

@@ -65,6 +65,11 @@ def bootstrap(
 
 
 def interval(replicates: np.ndarray) -> np.ndarray:
-    """(2, columns) the 95% percentile interval; NaN without replicates."""
+    """(2, columns) the 95% percentile interval.
+
+    It is NaN unless the replicates vary: trials without any error do not show that there are none.
+    """
     usable = replicates[~np.isnan(replicates).any(axis=1)]
-    return np.percentile(usable, [2.5, 97.5], axis=0) if len(usable) else np.full((2, 2), np.nan)
+    if not len(usable):
+        return np.full((2, 2), np.nan)
+    return np.where(np.ptp(usable, axis=0), np.percentile(usable, [2.5, 97.5], axis=0), np.nan)

@@ -70,6 +70,8 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     status, message = FAILED, ""
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
+        if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # as script.py left it
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         status = main() or 0
     except UserError as error:
         message = str(error)

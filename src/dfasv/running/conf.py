@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dfasv.errors import Problems, UserError, suggest
+from dfasv.errors import Problems, UserError, near, suggest
 from dfasv.formats.tables import read_lines
 from dfasv.running.layout import Experiment, recipe
 from dfasv.settings import Options
@@ -94,7 +94,8 @@ def conf_folders(experiment: Experiment) -> list[Path]:
     if experiment.variant:
         own = [base / "variants" / experiment.variant for base in (recipe() / "conf", *folders)]
         if not any(folder.is_dir() for folder in own):
-            raise UserError(f"{own[0]}: no such variant; make this folder and put conf files in it")
+            guess = near(experiment.variant, (path.name for path in own[0].parent.glob("*")))
+            raise UserError(f"{own[0]}: no such variant{guess}; make this folder, with conf files")
         return [own[0], *folders, *own[1:]]
     return folders
 

@@ -12,7 +12,7 @@ def enrolled_means(
     experiment: Experiment, system: System, method: Plugin, name: str, speech: Frames
 ) -> np.ndarray:
     ubm, scp = store.ubm(experiment, name), experiment.subspace(system) / f"space_{name}.scp"
-    prepared = store.unpack(scp) if method.has("prepare") else {}
+    prepared = store.unpack(scp).copy() if method.has("prepare") else {}
     seen = statistics(speech, ubm)
     means = method.call("enroll", ubm=ubm, frames=speech, statistics=seen, prepared=prepared)
     return method.checked_means(means, ubm.means.shape)

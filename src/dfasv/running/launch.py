@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from dfasv.errors import UserError, suggest
-from dfasv.formats.files import read_json, write_json
 from dfasv.running import conf, plugins
 from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment, System, check_corpus, recipe
+from dfasv.running.layout import Experiment, System, check_corpus, latest, recipe
 from dfasv.running.locking import HELD
 from dfasv.running.stage import (
     add_job_options,
@@ -79,9 +78,12 @@ def choose_corpus(arguments: Any, given: dict[str, Any], experiment: Experiment)
     before = experiment.recall().get("corpus", {})
     corpus = before | given | ({"kind": arguments.corpus} if arguments.corpus else {})
     if "kind" not in corpus and (given or experiment.root.name != "demo"):
+        known = sorted(path.parent.name for path in recipe().glob("exp/*/experiment.json"))
         raise UserError(
             f"there is no experiment {experiment.root.name} yet; give --corpus "
             f"({', '.join(corpus_kinds())}) and --corpus-dir"
+            + f", or --name one of {', '.join(known)}"
+            * bool(known)
         )
     if (kind := corpus.setdefault("kind", "demo")) not in corpus_kinds():
         raise UserError(f"unknown --corpus {kind}; {suggest(kind, corpus_kinds())}")
@@ -128,14 +130,13 @@ def shell_variables(
 def main() -> None:
     script, *words = sys.argv[1:]
     sys.argv[0] = script
-    arguments, last = make_parser(Path(script)).parse(words), recipe() / "exp" / ".last"
+    arguments = make_parser(Path(script)).parse(words)
     if arguments.stage > arguments.stop_stage:
         raise UserError("--stage comes after --stop-stage, so there is nothing to run")
     with chdir(os.environ["DFASV_CALLED_FROM"]):
         given, systems = corpus_options(arguments), requested_systems(arguments)
         folder = Path(given.get("--corpus-dir", "")).name
-        latest = arguments.corpus != "demo" and read_json(last)
-        name = arguments.name or folder or latest or "demo"
+        name = arguments.name or folder or (arguments.corpus != "demo" and latest()) or "demo"
         check_name("--name", name)
         data, root = recipe() / "data" / name, recipe() / "exp" / name
         nested = os.environ.get(HELD) == str(root.resolve())
@@ -149,8 +150,8 @@ def main() -> None:
         if system.adapter:
             plugins.load("adapt", system.adapter)
     conf.check_all(experiment)
-    if read_json(last) != name:
-        write_json(last, name)
+    if "corpus" in experiment.recall():
+        experiment.make_latest()
     os.environ["DFASV_OPTIONS"] = shell_variables(arguments, name, corpus, systems)
     os.environ["DFASV_PARSED_FOR"] = str(os.getpid())
     os.execvp("bash", ["bash", script, *words])

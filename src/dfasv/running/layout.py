@@ -8,6 +8,7 @@ from typing import Any
 from dfasv.errors import UserError
 from dfasv.formats.files import read_json, write_json
 
+LATEST = "exp/.last"
 FOLDERS = {
     2: ("features",),
     3: ("ubm", "channel", "frames"),
@@ -21,6 +22,11 @@ FOLDERS = {
 def recipe() -> Path:
     """The folder of run.sh, which path.sh exports."""
     return Path(os.environ.get("DFASV_RECIPE", ".")).resolve()
+
+
+def latest() -> str | None:
+    """The experiment that ran last, of those that have passed stage 1."""
+    return read_json(recipe() / LATEST)
 
 
 def portable(path: Path) -> str:
@@ -170,6 +176,11 @@ class Experiment:
         if not isinstance(record, dict):
             raise UserError(f"{path}: damaged; delete it, and give --corpus and --conf again")
         return record
+
+    def make_latest(self) -> None:
+        in_recipe = self.root == (recipe() / "exp" / self.root.name).resolve()
+        if in_recipe and latest() != self.root.name:
+            write_json(recipe() / LATEST, self.root.name)
 
     def remember(self, **choices: Any) -> None:
         before = self.recall()

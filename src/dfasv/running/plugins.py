@@ -67,10 +67,13 @@ class Plugin:
         return self._guarded(lambda: function(**{k: v for k, v in offered.items() if k in wanted}))
 
     def checked_means(self, means: Any, shape: tuple[int, ...]) -> np.ndarray:
-        shaped = isinstance(means, np.ndarray) and means.shape == shape
-        if not (shaped and np.abs(means).max() < 1e15):
+        if not isinstance(means, np.ndarray) or means.shape != shape:
+            found = getattr(means, "shape", type(means).__name__)
+            raise UserError(f"{self.path}: return means of shape {shape}, not {found}")
+        if not np.abs(means).max() < 1e15:
             raise UserError(
-                f"{self.path}: {self.function}() must return finite means of shape {shape}"
+                f"{self.path}: {self.function}() returned means that are not finite; "
+                "a Gaussian may have no frames, so look for a division by its count"
             )
         return means.astype(np.float32)
 
@@ -83,8 +86,9 @@ class Plugin:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
             line = lines[-1] if lines else getattr(error, "lineno", 1)
+            cure = "work on a .copy() of that array" if "read-only" in str(error) else "mend it"
             raise UserError(
-                f"{self.path}:{line}: {type(error).__name__}: {error}; mend it, then run again"
+                f"{self.path}:{line}: {type(error).__name__}: {error}; {cure}, then run again"
             ) from None
 
 

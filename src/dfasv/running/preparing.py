@@ -79,8 +79,9 @@ def prepare(kind: str, parser: Parser, read: Reader) -> None:
         problems.raise_any()
         _write(corpus, output)
         experiment.remember(corpus=corpus_options)
+        experiment.make_latest()
         output.finish()
-        for note in corpus.notes:
+        for note in corpus.notes + corpus.cautions:
             say(f"  {note}")
 
 
@@ -157,4 +158,4 @@ def _write(corpus: Corpus, output: Output) -> None:
     sizes = f"{len(speakers):,} background speakers, {len(models):,} models, {len(trials.tests):,}"
     corpus.notes.insert(0, f"{sizes} tests and {len(trials):,} trials, {labels}.")
     output.stamp.sources = sources
-    output.notes.update(remarks=corpus.notes, synthetic=corpus.synthetic)
+    output.notes.update(remarks=corpus.notes, cautions=corpus.cautions, synthetic=corpus.synthetic)

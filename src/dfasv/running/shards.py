@@ -28,6 +28,9 @@ class Item(NamedTuple):
     state: str  # changes when the utterance's audio does
     place: str  # where the user's own files name it
 
+    def described(self, key: str) -> str:
+        return self.place if self.place == self.entry else f"{self.place}: {key} ({self.entry})"
+
 
 Shard = list[tuple[str, Item]]
 
@@ -82,7 +85,7 @@ def check_features(
     items = {key: item for shard in work for key, item in shard}
     shapes = {key: shape for note in notes for key, shape in note["shapes"].items()}
     bad = [
-        f"{items[key].place}: {key} ({items[key].entry}): {reason}"
+        f"{items[key].described(key)}: {reason}"
         for note in notes
         for key, reason in note["bad"].items()
     ]

@@ -169,7 +169,8 @@ class Stage:
         reasons = [changed_settings(made.options.get(n, {}), o) for n, o in wanted.options.items()]
         for symbol in made.inputs | wanted.inputs:
             if made.inputs.get(symbol) != wanted.inputs.get(symbol):
-                reasons.append(f"{portable(self.experiment.resolve(symbol))} changed")
+                how = "changed" if symbol in made.inputs else "is new"
+                reasons.append(f"{portable(self.experiment.resolve(symbol))} {how}")
         edited = (name for name, code in wanted.code.items() if made.code.get(name) != code)
         reasons += [f"{name.replace(':', '/')} was edited" for name in edited]
         reasons.append(changed_settings(made.arguments, wanted.arguments))

@@ -39,7 +39,14 @@ def archive(scp: Path) -> Mapping[str, np.ndarray]:
     return Archive(scp) if scp.exists() else {}
 
 
-_gmm = while_unchanged(32)(read_gmm)
+def _read_only(shared: T) -> T:
+    """A user's method gets what we cache, and must not change it for the next system."""
+    for array in vars(shared).values():
+        array.flags.writeable = False
+    return shared
+
+
+_gmm = while_unchanged(32)(lambda path: _read_only(read_gmm(path)))
 _data_dir = while_unchanged(8)(lambda _, folder: DataDir(folder))
 
 
@@ -91,7 +98,7 @@ def _utterances(
     index, log_posteriors = np.hsplit(np.concatenate([selections[i] for i in spoken]), 2)
     rows = side_by_side(np.concatenate([features[keys[i]] for i in spoken]), 1.0)
     bounds = np.column_stack([edges[:-1], edges[1:]])
-    return Frames(rows, index.astype(np.uint32), log_posteriors.copy(), bounds)
+    return _read_only(Frames(rows, index.astype(np.uint32), log_posteriors.copy(), bounds))
 
 
 def speech(experiment: Experiment, part: str, name: str, speaker: str) -> Frames:

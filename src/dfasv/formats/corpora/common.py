@@ -47,15 +47,20 @@ def as_id(name: str) -> str:
     )
 
 
+def _loosely(name: str) -> str:
+    """A spreadsheet drops leading zeros, and capitalizes."""
+    return name.lstrip("0").casefold()
+
+
 def add_genders(part: Part, tables: list[Path], problems: Problems) -> None:
     """If there is any table, every speaker needs a row."""
     for table in tables:
         part.genders |= read_genders(table, problems)
-    missing = {u.speaker for u in part.utterances.values()} - part.genders.keys()
+    speakers = {utterance.speaker for utterance in part.utterances.values()}
+    spare = {_loosely(name): f", or respell {name}" for name in part.genders.keys() - speakers}
     problems += [
-        f"{tables[-1]}: no row for the folder {speaker}; add one, "
-        "and store ids as text if they have leading zeros"
-        for speaker in sorted(missing if tables else ())
+        f"{tables[-1]}: no row for the folder {speaker}; add one{spare.get(_loosely(speaker), '')}"
+        for speaker in sorted(speakers - part.genders.keys() if tables else ())
     ]
 
 

@@ -19,10 +19,8 @@ FEWEST_FOR_A_GENDER = 6  # speakers; with fewer, the genders share one UBM
 MOST_IMPOSTORS = 100  # models tried against a test
 SECONDS_PER_GAUSSIAN = 3
 ACROSS = "They enroll on their first recording session, and are tested on the others."
-WITHIN = (
-    "They enroll on half their files, and are tested on the rest. "
-    "Without session folders, error rates may flatter."
-)
+WITHIN = "They enroll on half their files, and are tested on the rest."
+FLATTERING = "Without session folders, trials may stay within a session, which flatters."
 
 
 def background(folder: Path, problems: Problems, table: Path | None = None) -> Part:
@@ -93,13 +91,14 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
         targets.append(able if lent else able[: max(len(speakers) // 3, min(2, len(speakers) - 2))])
     if max(map(len, targets), default=0) < 2:
         raise UserError(
-            f"{folder}: found {len(spoken)} speakers. An experiment needs 2 with two or more "
-            "recordings each, and 2 others for the background, as SPEAKER/[SESSION/]FILE; "
-            "add some, or --background"
+            f"{folder}: found {len(spoken)} speaker(s): {', '.join(list(spoken)[:5])}. "
+            "--corpus-dir must be the folder that holds SPEAKER/[SESSION/]FILE. It needs 2 "
+            "speakers with several recordings, and 2 others or --background"
         )
     notes.append(f"Targets were drawn with seed {seed}. {ACROSS if across else WITHIN}")
 
     corpus = Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes)
+    corpus.cautions += [] if across else [FLATTERING]
     pairs, utterances = [], everyone.utterances
     for group in targets:
         for place, speaker in enumerate(group):

@@ -16,7 +16,7 @@ from dfasv.running.report.findings import Findings
 from dfasv.running.report.plots import Series
 
 MOST_CURVES, MOST_IN_A_STUDY, MOST_ITERATIONS = 6, len(plots.COLOURS), 8
-CIRCLES = "Circles mark the minDCF."
+CIRCLES = "Circles mark the minDCF; one on an axis lies beyond it."
 
 
 class Figure(NamedTuple):

@@ -15,6 +15,8 @@ from dfasv.running.measuring import Key, key_of
 from dfasv.running.scorefiles import load_scores, with_lowest
 from dfasv.running.stamps import Stamp
 
+ENOUGH_ERRORS = 30  # a rate is then known to about 30%, at 90% confidence
+
 
 @dataclass
 class Findings:
@@ -83,16 +85,25 @@ class Findings:
         best, row = self.ranking[0], self.row(self.ranking[0])
         cost, eer = row["min_dcf"], row["eer"]
         sentences = [f"{best} has the lowest minDCF: {cost:.4f}, with an EER of {eer:.2f}%."]
+        if tied := [name for name in self.ranking[1:] if self.row(name)["min_dcf"] == cost]:
+            names = ", ".join([best, *tied[:3]]) + f" and {len(tied) - 3} more" * (len(tied) > 3)
+            sentences = [f"{names} tie for the lowest minDCF: {cost:.4f}."]
         rivals = {self.baseline(best): "the baseline"}
         rivals |= {other: "the runner-up" for other in self.ranking[1:2] if other not in rivals}
-        rivals.pop(best, None)
         for other, role in rivals.items():
+            if other in (best, *tied):
+                continue
             theirs = self.row(other)["min_dcf"]
             ends = intervals(self.replicates(best) - self.replicates(other))
             low, high = ends["min_dcf_low"], ends["min_dcf_high"]
-            sentence = f"That is {1 - cost / theirs if theirs else 0:.1%} below {role}, {other}"
+            sentence = f"That is {1 - cost / theirs:.1%} below {role}, {other}"
             if not np.isnan(low):
                 sentence += ": significant" if high < 0 else ": not significant"
                 sentence += f" (95% interval of the difference {low:+.4f} to {high:+.4f})"
             sentences.append(f"{sentence}.")
+        if (misses := round(row["targets"] * eer / 100)) < ENOUGH_ERRORS:
+            sentences.append(
+                f"There are too few trials to rely on this: the EER rests on {misses} misses in "
+                f"{row['targets']:,} target trials, and {ENOUGH_ERRORS} or more are needed."
+            )
         return sentences

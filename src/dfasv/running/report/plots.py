@@ -51,16 +51,18 @@ def _style(i: int) -> dict[str, Any]:
 
 
 def _det(axes: Any, curves: dict[str, Detection], costs: CostOptions) -> None:
-    for i, (name, detection) in enumerate(curves.items()):
-        y, x = ndtri(np.clip(detection.rates, 1e-7, 1 - 1e-7))
-        axes.plot(x, y, label=f" {name}", **_style(i))
-        best = costs.cost(*detection.rates).argmin()
-        axes.plot(x[best], y[best], "o", mfc="none", mec=COLOURS[i % 8], ms=10, mew=1.5)
-    fewest = max(0.5 / (~detection.is_target).sum(), 2e-4)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ndtri(TICKS / 100), [f"{tick:g}" for tick in TICKS])
+    fewest = max(0.5 / (~next(iter(curves.values())).is_target).sum(), 2e-4)
     highest = max(d.rates[0][costs.cost(*d.rates).argmin()] for d in curves.values())
-    axes.set(xlim=ndtri([fewest, 0.5]), ylim=ndtri([0.005, np.clip(highest + 0.2, 0.6, 0.99)]))
+    xlim, ylim = ndtri([[min(fewest, 0.1), 0.5], [0.005, np.clip(highest + 0.2, 0.6, 0.99)]])
+    for i, (name, detection) in enumerate(curves.items()):
+        y, x = ndtri(np.clip(detection.rates, 1e-7, 1 - 1e-7))
+        cost = costs.cost(*detection.rates)
+        axes.plot(x, y, label=f" {name}" + ("" if cost.min() else ": no errors"), **_style(i))
+        best = np.clip(x[cost.argmin()], *xlim), np.clip(y[cost.argmin()], *ylim)
+        axes.plot(*best, "o", mfc="none", mec=COLOURS[i % 8], ms=10, mew=1.5, clip_on=False)
+    axes.set(xlim=xlim, ylim=ylim)
     axes.set(xlabel="False alarms, %", ylabel="Misses, %")
     axes.legend(loc="lower left")
 
@@ -75,8 +77,8 @@ def ranking(figure: Any, findings: Findings) -> None:
     for axes, metric, label in zip(panels, ("min_dcf", "eer"), ("minDCF", "EER, %"), strict=True):
         value, low, high = zip(*(findings.with_interval(n, metric) for n in names), strict=True)
         axes.hlines(range(len(names)), low, high, color=COLOURS[1])
-        axes.plot(value, range(len(names)), "o", color=COLOURS[0])
-        axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        axes.plot(value, range(len(names)), "o", color=COLOURS[0], clip_on=False)
+        axes.set(xlabel=label, xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
     panels[0].set_yticks(range(len(names)), names)
 
 
@@ -123,6 +125,8 @@ def lines(figure: Any, xlabel: str, panels: dict[str, Series], doubling: bool = 
         axes.set(xlabel=xlabel, ylabel=ylabel, xscale="log" if doubling else "linear")
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
+    for axes in row:
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], -0.02 * axes.get_ylim()[1]))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
 
 

@@ -32,6 +32,7 @@ def write_report(
         import matplotlib.figure  # noqa: F401 (once, before the workers fork)
 
         answer, drawn = findings.answer(), list(figures(findings, inspector))
+        answer += stamps[experiment.data].notes["cautions"]
         shown = [table for table in tables(findings, inspector) if len(table.cells)]
     for table in shown:
         for suffix, convert in (("tsv", as_tsv), ("md", as_markdown), ("tex", as_latex)):
