@@ -104,6 +104,6 @@ class Findings:
         if (misses := round(row["targets"] * eer / 100)) < ENOUGH_ERRORS:
             sentences.append(
                 f"There are too few trials to rely on this: the EER rests on {misses} misses in "
-                f"{row['targets']:,} target trials, and {ENOUGH_ERRORS} or more are needed."
+                f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."
             )
         return sentences
