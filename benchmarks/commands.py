@@ -5,6 +5,8 @@ import shutil
 import statistics
 import timeit
 from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +80,20 @@ def sparse() -> None:
     show(f"stage 7, map, {len(rows):,} sparse trials", stage(7, "--adapter none --name sparse"))
 
 
+def apart(function: Callable[..., None], *arguments: object) -> None:
+    """In another process, as each command's peak memory starts from this one's."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(function, *arguments).result()
+
+
+def write_many_trials() -> None:
+    labels = np.arange(MANY_TRIALS) % 101 == 0
+    scores = np.random.default_rng(0).normal(3 * labels).round(6)
+    for name, values in (("key", labels.astype(int)), ("scores", scores)):
+        rows = ((f"m{i // 5000}", f"t{i % 5000}", v) for i, v in enumerate(values.tolist()))
+        write_rows(Path(name), rows)
+
+
 def score_tools() -> None:
     key, first, second = "data/wav/trials", "exp/wav/scores/map/scores", "exp/wav/metrics/best/llrs"
     show("utils/evaluate.py", f"utils/evaluate.py {key} {first}")
@@ -85,13 +101,15 @@ def score_tools() -> None:
     show("utils/compare.py", f"utils/compare.py {key} {first} {second}")
     show("utils/fuse.py", f"utils/fuse.py {key} {first} {second} fused")
     show("utils/write_nist.py", f"utils/write_nist.py --form sre08 data/wav {second} sre08")
-    labels = np.arange(MANY_TRIALS) % 101 == 0
-    scores = np.random.default_rng(0).normal(3 * labels).round(6)
-    for name, values in (("key", labels.astype(int)), ("scores", scores)):
-        rows = ((f"m{i // 5000}", f"t{i % 5000}", v) for i, v in enumerate(values.tolist()))
-        write_rows(Path(name), rows)
+    apart(write_many_trials)
     show("utils/evaluate.py, ten million trials", "utils/evaluate.py key scores")
     show("utils/compare.py, ten million trials", "utils/compare.py key scores scores")
+
+
+def warm(system: str) -> None:
+    verifier = Verifier("exp/wav", system)
+    times = timeit.repeat(lambda: verifier.verify(system, "ten.wav"), number=1, repeat=9)
+    print(f"Verifier.verify on 10 s, {system}: {1000 * statistics.median(times):.1f} ms")
 
 
 def verifying() -> None:
@@ -104,9 +122,7 @@ def verifying() -> None:
         words = f"--system {system} exp/wav {system}"
         show(f"utils/enroll.py, {system}", f"utils/enroll.py {words} long.wav")
         show(f"utils/verify.py on 10 s, {system}", f"utils/verify.py {words} ten.wav")
-        names = {"verifier": Verifier("exp/wav", system), "speaker": system}
-        times = timeit.repeat("verifier.verify(speaker, 'ten.wav')", number=1, globals=names)
-        print(f"Verifier.verify on 10 s, {system}: {1000 * statistics.median(times):.1f} ms")
+        apart(warm, system)
 
 
 def main() -> None:

@@ -21,12 +21,10 @@ JOB_FRAMES = 50_000
 
 def select(experiment: Experiment, part: str, name: str, utterances: list[str], top: int) -> Result:
     stored = store.archive(experiment.features(part) / "feats.scp")
-    align, selections, compensated = Aligner(experiment, name, top), {}, {}
-    for utterance in utterances:
-        features, selections[utterance] = align(stored[utterance])
-        if align.channel:
-            compensated[utterance] = features
-    return Result({f"gselect_{name}": selections, f"feats_{name}": compensated})
+    align = Aligner(experiment, name, top)
+    features, selections = align([stored[utterance] for utterance in utterances])
+    arrays = {f"gselect_{name}": selections, f"feats_{name}": features if align.channel else []}
+    return Result({kind: dict(zip(utterances, arrays[kind], strict=False)) for kind in arrays})
 
 
 def utterances_by_ubm(experiment: Experiment, part: str) -> dict[str, list[str]]:

@@ -31,7 +31,8 @@ def cut(
     for model, name in models:
         keys = [key for key in spoken[model] if key in cepstra and len(cepstra[key])]
         recordings = ((cepstra[key], vad[key] > 0 if key in vad else None) for key in keys)
-        features, selection = Aligner(experiment, name, top)(first_speech(recordings, frames, mfcc))
+        start = first_speech(recordings, frames, mfcc)
+        [features], [selection] = Aligner(experiment, name, top)([start])
         arrays[f"feats_{name}"][model], arrays[f"gselect_{name}"][model] = features, selection
         short += len(features) < frames
     return Result(arrays, short)

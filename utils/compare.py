@@ -6,13 +6,17 @@ With --bootstrap, a difference is significant where its interval leaves out 0.
 
 from pathlib import Path
 
-from dfasv.formats.trials import look_up, read_key, read_trials
 from dfasv.maths.evaluation import agreement, intervals
-from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
+from dfasv.maths.metrics import CostOptions, eer, min_dcf
 from dfasv.running import conf
 from dfasv.running.commands import Parser, run
-from dfasv.running.jobs import Runner
-from dfasv.running.score_tools import add_bootstrap, print_rows, replicates, settings
+from dfasv.running.score_tools import (
+    add_bootstrap,
+    print_rows,
+    read_detections,
+    replicates,
+    settings,
+)
 
 
 def main() -> None:
@@ -22,10 +26,8 @@ def main() -> None:
     add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
-    key, costs = read_key(given.key), settings(given, CostOptions)
-    files = [(given.first, True), (given.second, True)]
-    tables = Runner(None, None).map(read_trials, files)
-    pair = [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in files]
+    costs = settings(given, CostOptions)
+    key, pair = read_detections(given.key, given.first, given.second)
     metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
     metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})
     if given.bootstrap:

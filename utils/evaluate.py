@@ -6,12 +6,17 @@ Scores are joined to the key by id. A trial without a score is an error.
 
 from pathlib import Path
 
-from dfasv.formats.trials import read_key, read_scores
 from dfasv.maths.evaluation import intervals, summary
-from dfasv.maths.metrics import CostOptions, Detection
+from dfasv.maths.metrics import CostOptions
 from dfasv.running import conf
 from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import add_bootstrap, print_rows, replicates, settings
+from dfasv.running.score_tools import (
+    add_bootstrap,
+    print_rows,
+    read_detections,
+    replicates,
+    settings,
+)
 
 
 def main() -> None:
@@ -22,8 +27,8 @@ def main() -> None:
     add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
-    key, costs = read_key(given.key), settings(given, CostOptions)
-    detection = Detection(read_scores(given.scores, key), key.is_target)
+    costs = settings(given, CostOptions)
+    key, [detection] = read_detections(given.key, given.scores)
     row = summary(detection, costs, detection.scores if given.llr else None)
     if given.bootstrap:
         row |= intervals(replicates(detection, key, costs, given.bootstrap))

@@ -4,6 +4,7 @@ Short pieces of one speaker's speech differ by channel and by the words spoken. 
 finds the directions U of that variation among the means; each recording's share is subtracted.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from dfasv.maths.scoring import Frames, statistics
 from dfasv.settings import Options, setting
 
 MOST_NUMBERS = 150_000_000  # in the pieces' statistics, which bounds the memory
+TOGETHER = 128  # recordings compensated in one pass over U, which is too large for the cache
 
 
 @dataclass(frozen=True)
@@ -94,15 +96,22 @@ class Channel:
         ]
         return Channel(np.ascontiguousarray(rows))
 
-    def compensate(self, recording: Frames, ubm: Gmm) -> np.ndarray:
-        """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of the whole recording."""
-        seen, deviation = statistics(recording, ubm), np.sqrt(ubm.variances)
-        offsets = (seen.about(ubm.means) / deviation).astype(np.float32).reshape(1, -1)
-        x = np.linalg.solve(*self._posterior(seen.counts.astype(np.float32)[None], offsets)).ravel()
-        shifts = (self.directions.reshape(-1, len(x)) @ x).reshape(deviation.shape) * deviation
-        features = recording.rows[:, : ubm.means.shape[1]].copy()
-        _subtract(features, recording.index, np.exp(recording.log_posteriors), shifts.astype("f4"))
-        return features
+    def compensate(self, recordings: Sequence[Frames], ubm: Gmm) -> Iterator[np.ndarray]:
+        """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of its whole recording."""
+        (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
+        for start in range(0, len(recordings), TOGETHER):
+            batch = recordings[start : start + TOGETHER]
+            counts = np.empty((len(batch), count), np.float32)
+            offsets = np.empty((len(batch), count * dim), np.float32)
+            for i, seen in enumerate(statistics(recording, ubm) for recording in batch):
+                counts[i], offsets[i] = seen.counts, (seen.about(ubm.means) / deviation).ravel()
+            x = np.linalg.solve(*self._posterior(counts, offsets))[..., 0]
+            shifts = (x @ self.directions.reshape(-1, rank).T).reshape(-1, count, dim)
+            for recording, shift in zip(batch, shifts, strict=True):
+                features = recording.rows[:, :dim].copy()
+                posteriors = np.exp(recording.log_posteriors)
+                _subtract(features, recording.index, posteriors, shift * deviation)
+                yield features
 
 
 def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptions) -> Channel:

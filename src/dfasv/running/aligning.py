@@ -1,4 +1,4 @@
-"""Stage 3 for one recording: select its Gaussians, and compensate its channel if that is on."""
+"""Stage 3 for some recordings: select their Gaussians, and compensate the channel if that is on."""
 
 import numpy as np
 
@@ -17,9 +17,10 @@ class Aligner:
         scp = experiment.channel / f"channel_{name}.scp"
         self.channel = _channel(scp) if scp.exists() else None
 
-    def __call__(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The features to score, and a (T, 2C) matrix of Gaussian indices, then log-posteriors."""
-        selection = align(self.ubm, features, self.top)
+    def __call__(self, recordings: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The features to score, and (T, 2C) matrices of Gaussian indices, then log-posteriors."""
+        chosen = [align(self.ubm, features, self.top) for features in recordings]
         if self.channel:
-            features = self.channel.compensate(Frames.of(features, *selection), self.ubm)
-        return features, np.concatenate(selection, axis=1, dtype=np.float32)
+            frames = [Frames.of(x, *best) for x, best in zip(recordings, chosen, strict=True)]
+            recordings = list(self.channel.compensate(frames, self.ubm))
+        return recordings, [np.concatenate(best, axis=1, dtype=np.float32) for best in chosen]

@@ -1,16 +1,18 @@
 """What the commands in utils/ share."""
 
 import argparse
+from operator import call
 from pathlib import Path
 
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.formats.trials import Trials
+from dfasv.formats.trials import Trials, look_up, read_key, read_trials
 from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
 from dfasv.running import conf
 from dfasv.running.commands import Parser, positive
+from dfasv.running.jobs import Runner
 
 
 def speaker_parser(description: str | None) -> Parser:
@@ -35,6 +37,13 @@ def new_file(text: str) -> Path:
     if Path(text).exists():
         raise UserError(f"{text} exists and will not be replaced; name a new file")
     return Path(text)
+
+
+def read_detections(key_file: Path, *score_files: Path) -> tuple[Trials, list[Detection]]:
+    """Long lists take seconds to read, so they are read side by side."""
+    readers = [(read_key, key_file), *((read_trials, file, True) for file in score_files)]
+    key, *tables = Runner(None, None).map(call, readers)
+    return key, [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in score_files]
 
 
 def speakers_of(key: Trials) -> np.ndarray:

@@ -74,7 +74,7 @@ class TrainedSystem:
         return [features for c in recordings if len(features := make_features(c, options))]
 
     def _frames(self, name: str, recordings: list[np.ndarray]) -> Frames:
-        aligned = map(Aligner(self.experiment, name, self.top), recordings)
+        aligned = zip(*Aligner(self.experiment, name, self.top)(recordings), strict=True)
         return Frames.join([Frames.of(x, *np.hsplit(chosen, 2)) for x, chosen in aligned]).whole()
 
     def likeliest_ubm(self, files: Sequence[Path]) -> str:
