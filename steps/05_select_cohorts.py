@@ -4,20 +4,23 @@
 from dfasv.formats.tables import write_rows
 from dfasv.maths.cohort import CohortOptions
 from dfasv.running import store
-from dfasv.running.cohorts import choose_cohort
+from dfasv.running.cohorts import choose_cohorts
 from dfasv.running.commands import Parser, run, say
+from dfasv.running.jobs import batches
 from dfasv.running.layout import Experiment, System
 from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
+MOST_TOGETHER, FEWEST_JOBS = 64, 16
+
 
 def select(
-    experiment: Experiment, system: System, model: str, name: str, options: CohortOptions
+    experiment: Experiment, system: System, models: list[str], name: str, options: CohortOptions
 ) -> Result:
-    speech = store.speech(experiment, system.enrollment_set, name, model)
-    means, _ = store.model_pair(experiment, system, model)
-    cohort = choose_cohort(experiment, name, speech, means, options)
-    return Result({}, [(model, speaker, f"{distance:.6f}") for speaker, distance in cohort])
+    speech = (store.speech(experiment, system.enrollment_set, name, model) for model in models)
+    means = (store.model_pair(experiment, system, model)[0] for model in models)
+    cohorts = choose_cohorts(experiment, name, list(zip(speech, means, strict=True)), options)
+    return Result({}, dict(zip(models, cohorts, strict=True)))
 
 
 def main() -> None:
@@ -27,11 +30,17 @@ def main() -> None:
         speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
         inputs = [*speech, experiment.background, experiment.models(system)]
         if output := stage.begin(experiment.cohorts(system), inputs, [options]):
-            models = store.ubm_of(experiment, "enroll").items()
-            jobs = [(experiment, system, model, name, options) for model, name in models]
-            cohorts = sorted(output.run(select, jobs), key=lambda rows: rows[0][0])
-            write_rows(output.file("cohorts"), (row for rows in cohorts for row in rows))
-            if (size := min(map(len, cohorts))) < (wanted := options.cohort_size):
+            ubm_of = store.ubm_of(experiment, "enroll")
+            together = min(MOST_TOGETHER, -(-len(ubm_of) // FEWEST_JOBS))
+            jobs = [
+                (experiment, system, models, name, options)
+                for name in store.ubm_names(experiment)
+                for models in batches([m for m in ubm_of if ubm_of[m] == name], together)
+            ]
+            cohorts = {m: own for part in output.run(select, jobs) for m, own in part.items()}
+            rows = ((m, speaker, f"{d:.6f}") for m in sorted(cohorts) for speaker, d in cohorts[m])
+            write_rows(output.file("cohorts"), rows)
+            if (size := min(map(len, cohorts.values()))) < (wanted := options.cohort_size):
                 remark = f"B is capped from {wanted} to {size} by the background's size."
                 output.notes["remarks"] = [remark]
                 say(f"  {remark}")

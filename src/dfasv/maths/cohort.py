@@ -39,8 +39,8 @@ def sketch(statistics: Statistics, model: np.ndarray) -> np.ndarray:
 
 
 def rough_distances(own: np.ndarray, others: np.ndarray, their_fits: np.ndarray) -> np.ndarray:
-    """(S,) Eq. 30 from sketches, less the target's own fit, which is the same for all."""
-    return their_fits - others.reshape(len(others), -1) @ own[::-1].ravel()
+    """(targets, S) Eq. 30 from sketches, less each target's own fit, which changes no ranking."""
+    return their_fits - (others.reshape(len(others), -1) @ own[:, ::-1].reshape(len(own), -1).T).T
 
 
 def negative_samples(

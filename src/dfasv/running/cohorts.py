@@ -1,5 +1,6 @@
-"""Stage 5 for one speaker."""
+"""Stage 5 for some speakers."""
 
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from dfasv.maths.gmm import aligned_zeros
 from dfasv.maths.scoring import Frames, linear_form, score, statistics
 from dfasv.running import store
 from dfasv.running.layout import Experiment
+
+Enrolled = tuple[Frames, np.ndarray]  # a speaker's speech and means
 
 
 class _Background:
@@ -28,19 +31,25 @@ class _Background:
 _background = store.while_unchanged(1)(_Background)
 
 
-def choose_cohort(
-    experiment: Experiment, name: str, speech: Frames, means: np.ndarray, options: CohortOptions
-) -> list[tuple[str, float]]:
-    """The closest background speakers and their distances, closest first."""
+def choose_cohorts(
+    experiment: Experiment, name: str, speakers: list[Enrolled], options: CohortOptions
+) -> list[list[tuple[str, float]]]:
+    """Each one's closest background speakers and their distances, closest first.
+
+    Several at a time share one pass over the background, which is too large for the cache.
+    """
     ubm = store.ubm(experiment, name)
     others = _background(experiment.background / f"means_{name}.scp", experiment, name)
-    model = linear_form(ubm, means)
-    target = Voice(speech, model, score(speech, model)[0])
-    own = sketch(statistics(speech, ubm), model)
+    models = [(speech, linear_form(ubm, means)) for speech, means in speakers]
+    targets = [Voice(speech, model, score(speech, model)[0]) for speech, model in models]
+    own = np.array([sketch(statistics(speech, ubm), model) for speech, model in models])
     rough = rough_distances(own, others.sketches, others.rough_fits)
-    distances = {}
-    for i in np.argsort(rough, kind="stable")[: options.shortlist * options.cohort_size or None]:
-        theirs = store.speech(experiment, "background", name, others.speakers[i])
-        voice = Voice(theirs, others.sketches[i, 1], others.fits[i])
-        distances[others.speakers[i]] = distance(target, voice)
-    return sorted(distances.items(), key=lambda entry: entry[::-1])[: options.cohort_size]
+    length = options.shortlist * options.cohort_size or None
+    shortlists = np.argsort(rough, kind="stable")[:, :length]
+    found: list[list[tuple[str, float]]] = [[] for _ in targets]
+    for i in np.unique(shortlists):
+        speech = store.speech(experiment, "background", name, others.speakers[i])
+        voice = Voice(speech, others.sketches[i, 1], others.fits[i])
+        for t in np.nonzero(shortlists == i)[0]:
+            found[t].append((others.speakers[i], distance(targets[t], voice)))
+    return [sorted(each, key=itemgetter(1, 0))[: options.cohort_size] for each in found]

@@ -21,7 +21,7 @@ from dfasv.maths.scoring import Frames, SelectOptions, score_pair
 from dfasv.running import conf, plugins, store
 from dfasv.running.adapting import Adapter
 from dfasv.running.aligning import Aligner
-from dfasv.running.cohorts import choose_cohort
+from dfasv.running.cohorts import choose_cohorts
 from dfasv.running.enrolling import enrolled_means
 from dfasv.running.frontend import analyse
 from dfasv.running.inspector import Inspector
@@ -105,7 +105,8 @@ class TrainedSystem:
         anti = store.ubm(experiment, name).means.astype(np.float32)
         if system.adapter:
             choice = self._settings(CohortOptions, experiment.cohorts(system))
-            cohort = [s for s, _ in choose_cohort(experiment, name, speech, target, choice)]
+            [closest] = choose_cohorts(experiment, name, [(speech, target)], choice)
+            cohort = [speaker for speaker, _ in closest]
             dfa = self._settings(DfaOptions, experiment.models(system))
             plugin = self._plugin("adapt", system.adapter, system)
             adapt = Adapter(experiment, plugin, dfa, frames(dfa.segment_seconds), system.negatives)
