@@ -52,7 +52,7 @@ def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corp
 
 
 def main() -> None:
-    prepare("demo", Parser(__doc__), make)
+    prepare(Parser(__doc__), make)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def main() -> None:
         "--genders", type=existing, help="speaker and gender (default: genders.csv)"
     )
     parser.add_argument("--seed", type=int, default=0, help="for the split (default: 0)")
-    prepare("folders", parser, read)
+    prepare(parser, read)
 
 
 if __name__ == "__main__":

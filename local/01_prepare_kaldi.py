@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument(
         "--use", choices=("audio", "feats"), help="where there are both (default: audio)"
     )
-    prepare("kaldi", parser, read)
+    prepare(parser, read)
 
 
 if __name__ == "__main__":

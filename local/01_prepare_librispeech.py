@@ -22,7 +22,7 @@ def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--targets", default="dev-clean", help="subsets (default: dev-clean)")
-    prepare("librispeech", parser, read)
+    prepare(parser, read)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--lists", type=existing, help="(default: nist.conf in the corpus)")
-    prepare("nist", parser, read)
+    prepare(parser, read)
 
 
 if __name__ == "__main__":

@@ -20,10 +20,8 @@ def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
 
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument(
-        "--trial-list", type=existing, help="(default: veri_test2.txt in the corpus)"
-    )
-    prepare("voxceleb", parser, read)
+    parser.add_argument("--trial-list", type=existing, help="(default: veri_test2.txt or its like)")
+    prepare(parser, read)
 
 
 if __name__ == "__main__":

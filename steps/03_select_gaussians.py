@@ -23,8 +23,10 @@ def select(experiment: Experiment, part: str, name: str, utterances: list[str], 
     stored = store.archive(experiment.features(part) / "feats.scp")
     align = Aligner(experiment, name, top)
     features, selections = align([stored[utterance] for utterance in utterances])
-    arrays = {f"gselect_{name}": selections, f"feats_{name}": features if align.channel else []}
-    return Result({kind: dict(zip(utterances, arrays[kind], strict=False)) for kind in arrays})
+    arrays = {f"gselect_{name}": dict(zip(utterances, selections, strict=True))}
+    if align.channel:
+        arrays[f"feats_{name}"] = dict(zip(utterances, features, strict=True))
+    return Result(arrays)
 
 
 def utterances_by_ubm(experiment: Experiment, part: str) -> dict[str, list[str]]:

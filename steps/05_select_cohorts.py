@@ -4,18 +4,15 @@
 from dfasv.formats.tables import write_rows
 from dfasv.maths.cohort import CohortOptions
 from dfasv.running import store
-from dfasv.running.cohorts import choose_cohorts
+from dfasv.running.cohorts import choose_cohorts, model_batches
 from dfasv.running.commands import Parser, run, say
-from dfasv.running.jobs import batches
 from dfasv.running.layout import Experiment, System
 from dfasv.running.output import Result
 from dfasv.running.stage import Stage
 
-MOST_TOGETHER, FEWEST_JOBS = 64, 16
-
 
 def select(
-    experiment: Experiment, system: System, models: list[str], name: str, options: CohortOptions
+    experiment: Experiment, system: System, name: str, models: list[str], options: CohortOptions
 ) -> Result:
     speech = (store.speech(experiment, system.enrollment_set, name, model) for model in models)
     means = (store.model_pair(experiment, system, model)[0] for model in models)
@@ -30,13 +27,7 @@ def main() -> None:
         speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
         inputs = [*speech, experiment.background, experiment.models(system)]
         if output := stage.begin(experiment.cohorts(system), inputs, [options]):
-            ubm_of = store.ubm_of(experiment, "enroll")
-            together = min(MOST_TOGETHER, -(-len(ubm_of) // FEWEST_JOBS))
-            jobs = [
-                (experiment, system, models, name, options)
-                for name in store.ubm_names(experiment)
-                for models in batches([m for m in ubm_of if ubm_of[m] == name], together)
-            ]
+            jobs = [(experiment, system, *batch, options) for batch in model_batches(experiment)]
             cohorts = {m: own for part in output.run(select, jobs) for m, own in part.items()}
             rows = ((m, speaker, f"{d:.6f}") for m in sorted(cohorts) for speaker, d in cohorts[m])
             write_rows(output.file("cohorts"), rows)

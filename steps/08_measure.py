@@ -19,11 +19,11 @@ UNCALIBRATED = "There are too few labelled speakers to cross-validate a calibrat
 
 
 def main() -> None:
-    parser, kinds = Parser(__doc__), (CalibrationOptions, CostOptions)
+    parser, kinds = Parser(__doc__), (CalibrationOptions, CostOptions, BootstrapOptions)
     parser.add_argument("--calibrate-on", metavar="NAME", help="another experiment, or none")
     stage = Stage(8, parser, *kinds)
     experiment, given = stage.experiment, stage.arguments
-    options = [stage.settings(kind) for kind in (*kinds, BootstrapOptions)]
+    options = [stage.settings(kind) for kind in kinds]
     scored = scored_systems(stage.inspector)
     named = given.enroll or given.enroll_seconds or given.adapter or given.norm
     for system in stage.systems:  # a default system that was never scored is not missed

@@ -5,6 +5,7 @@ Every fresh system is in it. A figure of either paper appears once its systems h
 """
 
 from dfasv.errors import UserError
+from dfasv.formats.files import digest
 from dfasv.running.commands import Parser, run
 from dfasv.running.layout import portable
 from dfasv.running.measuring import scored_systems
@@ -23,7 +24,9 @@ def main() -> None:
 
     folder, template = experiment.root, LIBRARY / "running" / "report" / "page.html"
     inputs = [experiment.data, *map(experiment.metrics, names)]
-    if output := stage.begin(folder, inputs, scripts=[template], remarks=notes):
+    # Figures and settings are in the stamps, and may change where no file does.
+    stamps = digest([[s.options, s.notes] for s in stage.inspector.lineage(inputs).values()])
+    if output := stage.begin(folder, inputs, scripts=[template], remarks=notes, stamps=stamps):
         from dfasv.running.report.writing import write_report
 
         output.notes["summary"] = write_report(output, stage.inspector, names, notes)

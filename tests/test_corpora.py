@@ -240,3 +240,12 @@ def test_gender_sheets(tmp_path, text):
     add_genders(part, [write(tmp_path / "sheet", text)], problems)
     assert part.genders == {"ada": "f", "bob": "m"}
     assert len(problems) == 1 and "no row for the folder eve" in problems[0]
+
+
+def test_a_lent_table_leaves_our_speakers_genders(tmp_path, tiny):
+    record(tmp_path / "lent/m1/a.wav", "m1")
+    write(tmp_path / "lent/genders.csv", "m1,m\nfb0,m\n")
+    recipe, lent = Recipe.new(tmp_path / "recipe"), f"--background=folders:{tmp_path}/lent"
+    recipe.run("--corpus=kaldi", f"--corpus-dir={tiny}", lent, "--stop-stage=1")
+    genders = read_pairs(recipe.data / "background/spk2gender")
+    assert (genders["fb0"], genders["m1"]) == ("f", "m")

@@ -116,7 +116,7 @@ def test_an_endless_line_is_refused_under_a_memory_cap(fresh, tmp_path):
         stream.truncate(8 << 30)
     cap = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))}
     assert "key:1: the limit" in fresh.refuses(
-        tmp_path / "key", "scores", script="utils/evaluate.py", **cap
+        *[tmp_path / "key"] * 2, script="utils/evaluate.py", **cap
     )
 
 

@@ -16,6 +16,7 @@ from dfasv.errors import UserError
 from dfasv.formats import archives, result_tables, tables, trials
 from dfasv.maths.em import UbmOptions
 from dfasv.running import conf
+from dfasv.running.layout import Experiment
 from helpers import ROOT, random_gmm, write
 
 ids = st.sampled_from(
@@ -175,3 +176,13 @@ def test_ids_stay_text_in_result_tables():
     assert result_tables.as_tsv(table) == "id\tchange\n'=1+1\t-9.2%\n<b>|_%\t-0.1 [-0.2, +0.1]\n"
     assert r"\<b\>\|\_%" in result_tables.as_markdown(table)
     assert r"\textless{}b\textgreater{}\textbar{}\_\%" in result_tables.as_latex(table)
+
+
+def test_a_copy_of_conf_leaves_a_variant_its_own_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("DFASV_RECIPE", str(ROOT))
+    experiment = Experiment(tmp_path / "data", tmp_path / "exp", "fast")
+    experiment.remember(conf=str(tmp_path))
+    write(tmp_path / "ubm.conf", conf.listing(UbmOptions) + "--seed=7\n")
+    assert conf.resolve(UbmOptions, experiment, {}) == UbmOptions(num_gauss=512, seed=7)
+    write(tmp_path / "ubm.conf", "--num-gauss=8\n")
+    assert conf.resolve(UbmOptions, experiment, {}).num_gauss == 8

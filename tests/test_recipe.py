@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pytest
 import soundfile
 
 from helpers import ROOT, made, write
@@ -211,3 +212,18 @@ def test_every_script_has_help(fresh):
         *fresh.folder.glob("local/*.sh"),
     ]:
         assert fresh.run("--help", script=str(path)).startswith(f"usage: {path.name}")
+
+
+def test_new_costs_reach_the_report_without_a_bootstrap(copied):
+    write(copied.folder / "conf/bootstrap.conf", "--replicates=0\n")
+    copied.run("--stage", 8)
+    before = copied.results().min_dcf["map"]
+    write(copied.folder / "conf/cost.conf", "--c-miss=20\n--c-fa=2\n")
+    copied.run("--stage", 8)
+    assert copied.results().min_dcf["map"] == pytest.approx(2 * before, rel=1e-4)
+
+
+def test_a_copied_importer_is_a_corpus_of_its_own(fresh, tiny):
+    shutil.copy(ROOT / "local/01_prepare_kaldi.py", fresh.folder / "local/01_prepare_mine.py")
+    command = "--corpus=mine", f"--corpus-dir={tiny}", "--stop-stage=1"
+    assert [made(fresh.run(*command)) for _ in range(2)] == [["data"], []]

@@ -14,6 +14,7 @@ from dfasv.maths.metrics import CostOptions
 from dfasv.running import conf
 from dfasv.running.commands import Parser, run
 from dfasv.running.score_tools import new_file, settings
+from dfasv.running.stamps import STAMP
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--test-type", default="1side", help="the test condition (default: 1side)")
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
-    if given.llrs.name == "scores" and (given.llrs.parent / "stamp.json").exists():
+    if given.llrs.name == "scores" and (given.llrs.parent / STAMP).exists():
         raise UserError(f"{given.llrs} is not calibrated; give exp/NAME/metrics/SYSTEM/llrs")
     trials, genders = read_trials(given.data / "trials"), DataDir(given.data / "enroll").genders
     ratios, threshold = read_scores(given.llrs, trials), settings(given, CostOptions).threshold

@@ -79,6 +79,9 @@ class Verifier:
         if self._watched and all(status(path) == seen for path, seen in self._watched.items()):
             return
         inspector, experiment = Inspector(self._experiment, as_built=True), self._experiment
+        stale = inspector.stale(experiment.scores(self.system))
+        if stale and self.system.startswith("best"):
+            raise UserError(f"{stale.reason}. Run local/best.sh again, or choose another --system")
         made_from = inspector.require(experiment.scores(self.system)).arguments
         names = made_from.get("members", [self.system])
         self._members = [TrainedSystem(inspector, name, self._home) for name in names]

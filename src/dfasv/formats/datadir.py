@@ -44,7 +44,7 @@ class Corpus:
     background: Part
     enroll: Part
     test: Part
-    trials: Trials | None = None  # None where a corpus only lends its background
+    trials: Trials | None = None  # until its reader has collected them
     people: dict[str, str] = field(default_factory=dict)  # model -> speaker, where they differ
     notes: list[str] = field(default_factory=list)  # what stage 1 chose, for the report
     cautions: list[str] = field(default_factory=list)  # for the top of the report

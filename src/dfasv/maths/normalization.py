@@ -6,8 +6,6 @@ import numpy as np
 
 from dfasv.settings import Options, setting
 
-NORMS = ("z", "t", "s", "as")
-
 
 @dataclass(frozen=True)
 class NormOptions(Options):

@@ -1,6 +1,6 @@
 """Enrollment in a space spanned by background speakers: RSW, eigenvoices, EMLLR and KEMLLR.
 
-`*_space` builds a method's arrays once for each UBM. `in_subspace` enrolls in the linear ones.
+`*_space` builds a method's space, and `in_subspace` enrolls in the linear ones.
 """
 
 from collections.abc import Sequence

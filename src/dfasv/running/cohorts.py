@@ -1,5 +1,7 @@
 """Stage 5 for some speakers."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
 
@@ -9,8 +11,10 @@ from dfasv.maths.cohort import CohortOptions, Voice, distance, rough_distances, 
 from dfasv.maths.gmm import aligned_zeros
 from dfasv.maths.scoring import Frames, linear_form, score, statistics
 from dfasv.running import store
+from dfasv.running.jobs import by_weight
 from dfasv.running.layout import Experiment
 
+MOST_MODELS, MOST_FRAMES, FEWEST_JOBS = 64, 600_000, 16
 Enrolled = tuple[Frames, np.ndarray]  # a speaker's speech and means
 
 
@@ -29,6 +33,17 @@ class _Background:
 
 
 _background = store.while_unchanged(1)(_Background)
+
+
+def model_batches(experiment: Experiment) -> Iterator[tuple[str, list[str]]]:
+    """A UBM's name, and as many of its models as one job should take."""
+    counts, data = store.frame_counts(experiment, "enroll"), store.data_dir(experiment, "enroll")
+    limit = min(MOST_FRAMES, sum(counts.values()) // FEWEST_JOBS + 1)
+    frames: dict[str, dict[str, int]] = defaultdict(dict)
+    for model, name in store.ubm_of(experiment, "enroll").items():
+        spoken = sum(counts[key] for key in data.utterances[model])
+        frames[name][model] = max(spoken, limit // MOST_MODELS)
+    return ((name, models) for name in frames for models in by_weight(frames[name], limit))
 
 
 def choose_cohorts(

@@ -82,7 +82,7 @@ def run(main: Callable[[], int | None]) -> NoReturn:
         cure = "free some space" if full else "check the path and its permissions"
         message = f"{error.filename or 'a file'}: {error.strerror or error}; {cure}, then run again"
     except MemoryError:
-        message = "out of memory; run again with a smaller --nj. Finished work is kept"
+        message = "out of memory. A stage keeps its finished jobs: run it with a smaller --nj"
     except KeyboardInterrupt:
         status, message = 128 + signal.SIGINT, "interrupted; the same command resumes"
     except Exception:  # a fault of ours, which must not look like a rejection

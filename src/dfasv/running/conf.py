@@ -101,15 +101,19 @@ def conf_folders(experiment: Experiment) -> list[Path]:
 
 
 def resolve(kind: type[T], experiment: Experiment | None, flags: Mapping[str, Any]) -> T:
-    """Defaults < what stage 1 suggests < what was changed in conf/ < --conf < flags."""
+    """Defaults < what stage 1 suggests < what was changed in conf/ < variant < --conf < flags."""
     name, defaults = f"{kind.conf}.conf", dataclasses.asdict(kind())
     suggested = read_conf(experiment.data / "conf" / name, kind) if experiment else {}
     listed = read_conf(recipe() / "conf" / name, kind)
     values = suggested | {key: value for key, value in listed.items() if value != defaults[key]}
+    of_variant: set[str] = set()
     for folder in conf_folders(experiment) if experiment else []:
         given = read_conf(folder / name, kind)
         if folder.is_relative_to(recipe() / "conf" / "variants"):  # a small corpus caps its sizes
             given |= {key: min(given[key], values[key]) for key in given.keys() & suggested}
+            of_variant = set(given)
+        elif folder.parent.name != "variants":  # a copy of conf/ must not make all variants alike
+            given = {k: v for k, v in given.items() if k not in of_variant or v != defaults[k]}
         values |= given
     options = kind(**values | dict(flags))
     if conflict := options.conflict():

@@ -1,4 +1,4 @@
-"""From a recording to frames that are ready to score, for the recipe and for `dfasv.api` alike."""
+"""From a recording to its cepstra, for the recipe and for `dfasv.api` alike."""
 
 import inspect
 from collections.abc import Sequence

@@ -75,8 +75,8 @@ class Runner:
             lost = isinstance(error, BrokenExecutor | CancelledError)
             if lost or type(error).__module__.startswith("distributed"):
                 raise UserError(
-                    "a worker was killed or lost, perhaps for lack of memory. Finished jobs are "
-                    "kept: run the same command again, if need be with a smaller --nj"
+                    "a worker was killed or lost, perhaps for lack of memory. Run the same command "
+                    "again: a stage keeps its finished jobs, and takes a smaller --nj"
                 ) from None
             raise
 

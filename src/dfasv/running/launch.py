@@ -29,7 +29,7 @@ CORPUS_OPTIONS = {
     "--genders": "folders: a table of speaker and gender (default: the corpus's own, if any)",
     "--seed": "folders: for the split into background and targets (default: 0)",
     "--targets": "librispeech: the subsets to test on (default: dev-clean)",
-    "--trial-list": "voxceleb: the list to score (default: the corpus's veri_test*.txt)",
+    "--trial-list": "voxceleb: the list to score (default: veri_test2.txt or its like)",
     "--lists": "nist: the conf file that names lists and audio (default: CORPUS/nist.conf)",
     "--use": "kaldi: audio or feats, where a directory has both (default: audio)",
 }

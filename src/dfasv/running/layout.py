@@ -8,6 +8,7 @@ from typing import Any
 from dfasv.errors import UserError
 from dfasv.formats.files import read_json, write_json
 
+NORMS = ("z", "t", "s", "as")
 LATEST = "exp/.last"
 FOLDERS = {
     2: ("features",),
@@ -82,7 +83,7 @@ class System:
 
 @dataclass(frozen=True)
 class Experiment:
-    """A variant has its own settings and stages 2-6, on the same data and in the same report."""
+    """A variant has its own settings, features and models, but the same data and report."""
 
     data: Path
     root: Path

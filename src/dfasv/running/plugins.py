@@ -115,7 +115,9 @@ def load(function: str, name: str, home: Path | None = None) -> Plugin:
             if own
             else f"unknown method {name}; {suggest(name, built_in)}"
         )
-    shadows = (folder / f"{path.stem}.py").exists() and path.parent != folder
+    like = Plugin(folder / f"{Path(stem).name}.py", function, None)  # e-mvse, for e-mvse70
+    taken = (folder / path.name).exists() or (like.path.is_file() and like.wants("eigenvoices"))
+    shadows = taken and path.parent != folder
     if own and ("+" in path.stem or shadows):
         raise UserError(
             f"{path}: systems are named after this file; "

@@ -41,7 +41,8 @@ def existing(text: str) -> Path:
     return Path(text).resolve()
 
 
-def prepare(kind: str, parser: Parser, read: Reader) -> None:
+def prepare(parser: Parser, read: Reader) -> None:
+    """For local/01_prepare_KIND.py."""
     parser.add_argument(
         "--background",
         action="append",
@@ -57,6 +58,7 @@ def prepare(kind: str, parser: Parser, read: Reader) -> None:
         for k, v in vars(arguments).items()
         if v and k not in common
     }
+    kind = stage.script.stem.removeprefix("01_prepare_")
     corpus_options = {"kind": kind} | {conf.flag(key): value for key, value in chosen.items()}
     check_corpus(corpus_options, experiment)
     lenders = [entry.partition(":")[::2] for entry in arguments.background]
@@ -114,7 +116,8 @@ def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
                 f"{speakers[speaker]}: {speaker} has another gender in a pooled corpus; rename one"
             )
     ours.utterances |= lent.utterances
-    ours.genders |= lent.genders
+    heard = {utterance.speaker for utterance in lent.utterances.values()}
+    ours.genders = ours.genders | {s: lent.genders[s] for s in heard & lent.genders.keys()}
 
 
 def _write(corpus: Corpus, output: Output) -> None:

@@ -42,7 +42,7 @@ def new_file(text: str) -> Path:
 def read_detections(key_file: Path, *score_files: Path) -> tuple[Trials, list[Detection]]:
     """Long lists take seconds to read, so they are read side by side."""
     readers = [(read_key, key_file), *((read_trials, file, True) for file in score_files)]
-    key, *tables = Runner(None, None).map(call, readers)
+    key, *tables = Runner(len(readers), None).map(call, readers)
     return key, [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in score_files]
 
 
@@ -51,7 +51,8 @@ def speakers_of(key: Trials) -> np.ndarray:
 
 
 def replicates(detection: Detection, key: Trials, costs: CostOptions, count: int) -> np.ndarray:
-    return bootstrap(detection, speakers_of(key), costs, BootstrapOptions(count))
+    options = conf.resolve(BootstrapOptions, None, {"replicates": count})
+    return bootstrap(detection, speakers_of(key), costs, options)
 
 
 def print_rows(rows: list[dict[str, object]]) -> None:

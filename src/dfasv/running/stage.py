@@ -16,7 +16,7 @@ from dfasv.running import commands, conf, plugins
 from dfasv.running.commands import Parser, listed, positive, say
 from dfasv.running.inspector import Inspector, changed_source
 from dfasv.running.jobs import Runner
-from dfasv.running.layout import Experiment, System, portable, recipe
+from dfasv.running.layout import NORMS, Experiment, System, portable, recipe
 from dfasv.running.locking import lock
 from dfasv.running.output import JOURNAL, Output
 from dfasv.running.stamps import Stamp, changed_settings, code_digests
@@ -51,8 +51,6 @@ def add_system_options(parser: Parser) -> None:
 
 def requested_systems(arguments: Any) -> list[System]:
     """Every combination of the options, each beside its unadapted and unnormalized forms."""
-    from dfasv.maths.normalization import NORMS
-
     for norm in set(arguments.norm) - {*NORMS, "none"}:
         raise UserError(f"unknown --norm {norm}; {suggest(norm, NORMS)}")
     chosen = arguments.enroll or arguments.enroll_seconds

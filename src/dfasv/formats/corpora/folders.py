@@ -11,13 +11,12 @@ from dfasv.formats.files import digest
 from dfasv.formats.sources import Source
 from dfasv.formats.trials import collect
 from dfasv.formats.validation import originals
-from dfasv.maths.cohort import CohortOptions
-from dfasv.maths.em import UbmOptions
 
-GENDER_TABLES = ("genders", "gender", "spk2gender", "speakers")
+GENDER_TABLES = ("genders", "gender", "spk2gender")
 FEWEST_FOR_A_GENDER = 6  # speakers; with fewer, the genders share one UBM
 MOST_IMPOSTORS = 100  # models tried against a test
 SECONDS_PER_GAUSSIAN = 3
+LARGEST_UBM, LARGEST_COHORT = 1024, 20  # that we suggest
 ACROSS = "They enroll on their first recording session, and are tested on the others."
 WITHIN = "They enroll on half their files, and are tested on the rest."
 FLATTERING = "Without session folders, trials may stay within a session, which flatters."
@@ -122,11 +121,11 @@ def _size_to_fit(corpus: Corpus) -> None:
     for utterance in part.utterances.values():
         gender = part.genders.get(utterance.speaker)
         speakers[gender].add(utterance.speaker)
-        if seconds[gender] < UbmOptions.num_gauss * SECONDS_PER_GAUSSIAN:
+        if seconds[gender] < LARGEST_UBM * SECONDS_PER_GAUSSIAN:
             seconds[gender] += seconds_of(utterance.audio)
     supported = max(2, int(min(seconds.values()) / SECONDS_PER_GAUSSIAN))
-    gaussians = min(UbmOptions.num_gauss, 2 ** (supported.bit_length() - 1))
-    cohort = min(CohortOptions.cohort_size, *map(len, speakers.values()))
+    gaussians = min(LARGEST_UBM, 2 ** (supported.bit_length() - 1))
+    cohort = min(LARGEST_COHORT, *map(len, speakers.values()))
     corpus.suggested = {"ubm": {"num_gauss": gaussians}, "cohort": {"cohort_size": cohort}}
     corpus.notes.append(
         f"The background suits {gaussians} Gaussians and cohorts of {cohort}, "

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError, suggest
@@ -67,7 +68,7 @@ def _named_rows(path: Path) -> Iterator[tuple[str, list[str], list[str] | None]]
 
 
 def _has_header(path: Path) -> bool:
-    return "model" in next(read_lines(path), (0, ""))[1].lower()
+    return any(header for _, _, header in islice(_named_rows(path), 1))
 
 
 def _gender_of(path: Path) -> str:
