@@ -6,7 +6,7 @@
 # DATA holds background/, enroll/, test/ and trials, as stage 1 writes them. Kaldi gets its best:
 # no dither, NJ processes, features stored once, and Gaussian selection wherever it applies.
 set -euo pipefail
-export LC_ALL=C
+export LC_ALL=C OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 # threads would compete with the processes
 step=$1 data=$2 work=$3 nj=$4 gaussians=${GAUSSIANS:-1024}
 mkdir -p "$work"
 data=$(realpath "$data")
