@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,12 @@ def needs(program):
 
 def needs_shared(name):
     return pytest.mark.skipif(not (SHARED / name).exists(), reason=f"../shared/{name} is absent")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def write(path, text):

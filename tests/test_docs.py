@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
 
-from helpers import ENVIRONMENT, ROOT, Recipe, write
+from helpers import ENVIRONMENT, ROOT, Recipe, free_port, write
 
 
 def blocks(language, *pages):
@@ -46,6 +47,16 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
     results = recipe.results()
     assert 1 < results.eer["map"] < 30 and "kemllr-4s+sim-lr-mvse+asnorm" in results.index
     assert "These voices are synthetic" in (recipe.exp / "report.html").read_text()
+
+
+def test_the_manuals_cluster_on_one_machine(copied):
+    [commands] = (block for block in blocks("sh", "docs/speed.md") if "dask scheduler" in block)
+    before = copied.score_bytes()
+    shutil.rmtree(copied.exp / "scores")
+    script = "trap 'kill $(jobs -p); wait' EXIT\n" + commands.replace("8786", str(free_port()))
+    copied.run("-ec", "exec 2>dask.log\n" + script, script="bash")
+    assert copied.score_bytes() == before
+    assert "Receive client connection" in (copied.folder / "dask.log").read_text()
 
 
 def test_links_lead_somewhere():

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from helpers import ENVIRONMENT, write
+from helpers import ENVIRONMENT, free_port, write
 
 # LR-MVSE, which notes each speaker that it starts and stalls on the fifth while `stall` exists.
 STALLING = """
@@ -121,9 +121,7 @@ def test_an_endless_line_is_refused_under_a_memory_cap(fresh, tmp_path):
 
 
 def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finished):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     address, corpus = f"tcp://127.0.0.1:{port}", ("--corpus", "kaldi", "--corpus-dir", tiny)
     assert "cannot use the Dask scheduler" in fresh.refuses(*corpus, "--scheduler", address)
     dask = [sys.executable, "-m", "dask"]
