@@ -46,10 +46,8 @@ def show(name: str, ours: Cost, peer: Cost) -> None:
 
 
 def held_out(gender: str) -> np.ndarray:
-    features, data = (
-        Archive(Path("exp/b/features/enroll/feats.scp")),
-        DataDir(Path("data/b/enroll")),
-    )
+    features = Archive(Path("exp/b/features/enroll/feats.scp"))
+    data = DataDir(Path("data/b/enroll"))
     own = (keys for speaker, keys in data.utterances.items() if data.genders[speaker] == gender)
     return np.concatenate([features[key][::5] for keys in own for key in keys])
 

@@ -16,7 +16,8 @@ from timing import benchmark_parser, private_recipe, timed
 
 from dfasv.api import Verifier
 from dfasv.formats.datadir import DataDir
-from dfasv.formats.tables import read_lines, write_rows
+from dfasv.formats.tables import write_rows
+from dfasv.formats.trials import entries
 from dfasv.running.commands import run
 
 ADAPTERS = "mve", "lr-mvse", "sim-lr-mvse", "e-mvse70", "sim-e-mvse70"
@@ -69,7 +70,7 @@ def methods() -> None:
 
 def sparse() -> None:
     """Each test keeps a few of its models, drawn at random."""
-    trials, kept = [line.split() for _, line in read_lines(Path("wav/trials"))], Counter[str]()
+    trials, kept = [fields for _, fields in entries(Path("wav/trials"))], Counter[str]()
     shutil.copytree("wav", "sparse", ignore=shutil.ignore_patterns("*.wav"))
     rows = []
     for i in np.random.default_rng(0).permutation(len(trials)):
@@ -114,7 +115,8 @@ def warm(system: str) -> None:
 
 def verifying() -> None:
     data = DataDir(Path("data/wav/enroll"))
-    files = [data.table("wav.scp")[key] for key in next(iter(data.utterances.values()))]
+    audio = data.table("wav.scp")
+    files = [audio[key] for key in next(iter(data.utterances.values()))]
     speech = np.concatenate([soundfile.read(file)[0] for file in files])
     soundfile.write("long.wav", speech, 8000)
     soundfile.write("ten.wav", speech[:80_000], 8000)

@@ -9,7 +9,8 @@ import soundfile
 from dfasv.formats.audio import open_audio
 from dfasv.formats.datadir import SETS, DataDir
 from dfasv.formats.sources import parse_source
-from dfasv.formats.tables import read_lines, read_pairs, write_rows
+from dfasv.formats.tables import read_pairs, write_rows
+from dfasv.formats.trials import entries
 
 
 def as_wav(data: Path, corpus: Path) -> None:
@@ -35,7 +36,7 @@ def multiply(data: Path, corpus: Path, copies: dict[str, int]) -> None:
                 for n in range(copies[part])
             ]
             write_rows(corpus / part / name, rows)
-    trials = [line.split() for _, line in read_lines(data / "trials")]
+    trials = [fields for _, fields in entries(data / "trials")]
     copied = ((n, *trial) for n in range(copies["test"]) for trial in trials)
     write_rows(corpus / "trials", ((f"{n}-{m}", f"{n}-{t}", *rest) for n, m, t, *rest in copied))
 
@@ -46,12 +47,13 @@ def in_every_layout(corpus: Path, root: Path) -> dict[str, Path]:
     targets: dict[str, list[Path]] = {}
     for part, subset in (("background", "train"), ("enroll", "dev-clean")):
         data = DataDir(corpus / part)
+        audio = data.table("wav.scp")
         for speaker, keys in data.utterances.items():
             genders[name := str(len(genders))] = data.genders[speaker]
             files = [Path(f"{name}/{i % 2}/{name}-{i % 2}-{i}.wav") for i in range(len(keys))]
             for key, file in zip(keys, files, strict=True):
                 (root / subset / file).parent.mkdir(parents=True, exist_ok=True)
-                (root / subset / file).symlink_to(data.table("wav.scp")[key])
+                (root / subset / file).symlink_to(audio[key])
             targets |= {name: files} if part == "enroll" else {}
     write_rows(root / "SPEAKERS.TXT", ((name, "|", gender) for name, gender in genders.items()))
     write_rows(root / "vox1_meta.csv", genders.items())

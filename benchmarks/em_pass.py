@@ -15,7 +15,7 @@ from dfasv.running.layout import Experiment
 def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np.ndarray:
     ubm = store.ubm(experiment, name)
     stored = store.archive(experiment.features("background") / "feats.scp")
-    features = np.concatenate([stored[key] for key in keys if len(stored[key])])
+    features = np.concatenate([stored[key] for key in keys])
     if not peer:
         return selection.expect(ubm, features)[0]
     from sklearn.mixture import GaussianMixture
@@ -37,11 +37,10 @@ def main() -> None:
     experiment = Experiment(Path("data", given.name).resolve(), Path("exp", given.name).resolve())
     spoken = store.data_dir(experiment, "background").utterances
     ubm_of = store.ubm_of(experiment, "background")
-    jobs = [
-        (experiment, name, batch, given.scikit_learn)
-        for name in store.ubm_names(experiment)
-        for batch in batches([key for s in spoken if ubm_of[s] == name for key in spoken[s]], 50)
-    ]
+    frames, jobs = store.frame_counts(experiment, "background"), []
+    for name in store.ubm_names(experiment):
+        keys = [key for s in spoken if ubm_of[s] == name for key in spoken[s] if frames[key]]
+        jobs += [(experiment, name, batch, given.scikit_learn) for batch in batches(keys, 50)]
     Runner(given.nj, None).map(expect, jobs)
 
 

@@ -34,7 +34,7 @@ def main() -> None:
         row |= intervals(replicates(detection, key, costs, given.bootstrap))
     if not given.llr:
         del row["act_dcf"], row["cllr"]
-    print_rows([{**row}])
+    print_rows([row])
 
 
 if __name__ == "__main__":

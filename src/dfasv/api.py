@@ -160,7 +160,8 @@ class Verifier:
     def _model(self, member: TrainedSystem, speaker: str) -> tuple[str, Model]:
         if not (record := self._record(speaker)):
             known = store.ubm_of(member.experiment, "enroll")
-            for key in filter(known.__contains__, (speaker, as_id(speaker))):  # or a folder's name
+            key = speaker if speaker in known else as_id(speaker)  # a folder's name may have spaces
+            if key in known:
                 return known[key], member.stored(key)
             added = map(read_json, self._experiment.root.glob("speakers/*/speaker.json"))
             guess = near(speaker, [*known, *(record["speaker"] for record in added if record)])

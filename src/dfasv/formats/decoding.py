@@ -69,14 +69,14 @@ def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
         raise BadAudio(f"it cannot be read ({error.strerror})") from None
 
 
-def _unpacked(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
+def _unpacked(stream: IO[bytes], name: str, sphere: dict[str, str], stack: ExitStack) -> IO[bytes]:
     """The stream itself, or a WAV of what libsndfile cannot read."""
     magic = containers.magic(stream)
     if magic[4:8] == b"ftyp" or name.lower().endswith(".aac"):
         if not shutil.which("ffmpeg"):
             raise BadAudio("m4a and aac are read through ffmpeg; install it")
         return _output_of(FFMPEG, "ffmpeg", stack, stream)
-    if "shorten" in containers.sphere_fields(stream).get("sample_coding", ""):
+    if "shorten" in sphere.get("sample_coding", ""):
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(containers.unshorten(stream))
         return _unbuffered(copy)
@@ -93,8 +93,8 @@ def _unpacked(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
 def decode(source: Source, stack: ExitStack) -> tuple[Sound, bool]:
     """The sound, open until the stack closes, and whether it is a SPHERE file."""
     stream = _bytes_of(source, stack)
-    is_sphere = bool(containers.sphere_fields(stream))
-    stream = _unpacked(stream, source.path, stack)
+    sphere = containers.sphere_fields(stream)
+    stream = _unpacked(stream, source.path, sphere, stack)
     if (start := containers.uncounted_mp3(stream)) is not None:
         # In a file, libsndfile stops at a length guessed from the first frame. In a pipe it cannot.
         stream.seek(start)
@@ -105,4 +105,4 @@ def decode(source: Source, stack: ExitStack) -> tuple[Sound, bool]:
     sound, position = stack.enter_context(Sound(stream)), stream.tell()
     containers.check_whole(stream, sound.frames)
     stream.seek(position)
-    return sound, is_sphere
+    return sound, bool(sphere)

@@ -55,9 +55,11 @@ def choose_cohorts(
     """
     ubm = store.ubm(experiment, name)
     others = _background(experiment.background / f"means_{name}.scp", experiment, name)
-    models = [(speech, linear_form(ubm, means)) for speech, means in speakers]
-    targets = [Voice(speech, model, score(speech, model)[0]) for speech, model in models]
-    own = np.array([sketch(statistics(speech, ubm), model) for speech, model in models])
+    targets = []
+    for speech, means in speakers:
+        model = linear_form(ubm, means)
+        targets.append(Voice(speech, model, score(speech, model)[0]))
+    own = np.array([sketch(statistics(target.speech, ubm), target.model) for target in targets])
     rough = rough_distances(own, others.sketches, others.rough_fits)
     length = options.shortlist * options.cohort_size or None
     shortlists = np.argsort(rough, kind="stable")[:, :length]

@@ -79,11 +79,10 @@ def choose_corpus(arguments: Any, given: dict[str, Any], experiment: Experiment)
     corpus = before | given | ({"kind": arguments.corpus} if arguments.corpus else {})
     if "kind" not in corpus and (given or experiment.root.name != "demo"):
         known = sorted(path.parent.name for path in recipe().glob("exp/*/experiment.json"))
+        others = f", or --name one of {', '.join(known)}" if known else ""
         raise UserError(
             f"there is no experiment {experiment.root.name} yet; give --corpus "
-            f"({', '.join(corpus_kinds())}) and --corpus-dir"
-            + f", or --name one of {', '.join(known)}"
-            * bool(known)
+            f"({', '.join(corpus_kinds())}) and --corpus-dir{others}"
         )
     if (kind := corpus.setdefault("kind", "demo")) not in corpus_kinds():
         raise UserError(f"unknown --corpus {kind}; {suggest(kind, corpus_kinds())}")

@@ -4,7 +4,6 @@ joblib's own either start a new interpreter for each worker or hang when one is 
 """
 
 import multiprocessing
-import signal
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from functools import cache
@@ -13,12 +12,12 @@ from typing import Any
 from joblib import ParallelBackendBase
 
 from dfasv.running.locking import die_with_parent
+from dfasv.running.script import end_quietly_on_interrupt
 
 
 def _start_worker() -> None:
     die_with_parent()
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a background run
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
+    end_quietly_on_interrupt()
 
 
 @cache

@@ -1,6 +1,7 @@
 """What the commands in utils/ share."""
 
 import argparse
+from collections.abc import Mapping, Sequence
 from operator import call
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def replicates(detection: Detection, key: Trials, costs: CostOptions, count: int
     return bootstrap(detection, speakers_of(key), costs, options)
 
 
-def print_rows(rows: list[dict[str, object]]) -> None:
+def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
     """Tab-separated, under a header."""
     print(*rows[0], sep="\t")
     for row in rows:

@@ -8,9 +8,14 @@ import runpy
 import signal
 import sys
 
-if __name__ == "__main__":
+
+def end_quietly_on_interrupt() -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a background run
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+if __name__ == "__main__":
+    end_quietly_on_interrupt()
     del sys.argv[0]
     if os.path.isfile(sys.argv[0]):
         sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[0])))
