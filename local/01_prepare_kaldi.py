@@ -9,20 +9,27 @@ from argparse import Namespace
 
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi
-from dfasv.formats.datadir import Corpus
+from dfasv.formats.datadir import SETS, Corpus
 from dfasv.running.commands import run
 from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, prepare
 
 
 def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
-    return kaldi.read(given.corpus_dir, given.use == "feats", problems)
+    places = kaldi.Places(given.background_dir, given.enroll_dir, given.test_dir, given.trial_list)
+    return kaldi.read(given.corpus_dir, given.use == "feats", problems, places)
 
 
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument(
         "--use", choices=("audio", "feats"), help="where there are both (default: audio)"
+    )
+    for name in SETS:
+        meaning = f"the {name} set's folder, from the corpus folder (default: {name})"
+        parser.add_argument(f"--{name}-dir", metavar="DIR", help=meaning)
+    parser.add_argument(
+        "--trial-list", metavar="FILE", help="(default: trials, in the corpus or in the test set)"
     )
     prepare(parser, read)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dfasv.formats.sources import Source
+from dfasv.formats.subsets import Subsets
 from dfasv.formats.tables import read_pairs
 from dfasv.formats.trials import Trials
 
@@ -50,6 +51,8 @@ class Corpus:
     cautions: list[str] = field(default_factory=list)  # for the top of the report
     suggested: dict[str, dict[str, int]] = field(default_factory=dict)  # conf name -> settings
     synthetic: bool = False
+    talkers: dict[str, str] = field(default_factory=dict)  # test -> speaker, where that is known
+    subsets: Subsets = field(default_factory=dict)  # from the key's other columns
 
     @property
     def parts(self) -> dict[str, Part]:

@@ -1,15 +1,17 @@
 """Read a data directory that a user wrote, and write a checked one."""
 
+import glob
 import math
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
 from dfasv.formats.archives import split_location
-from dfasv.formats.datadir import Part, Segment, Utterance
-from dfasv.formats.sources import parse_source, source_entry
+from dfasv.formats.datadir import SETS, Part, Segment, Utterance
+from dfasv.formats.sources import Source, parse_source, source_entry
 from dfasv.formats.tables import Row, by_key, parse_gender, read_rows, watch
 
 FORMS = {
@@ -21,6 +23,10 @@ FORMS = {
     "spk2gender": "speaker f|m",
 }
 CHANNELS = {"a": 0, "b": 1}
+# This is how `part_tables` writes a command, with its folder quoted by shlex.quote.
+MOVED_COMMAND = re.compile(
+    r"""cd (?P<folder>/[\w@%+=:,./-]*|'/[^']*'(?:"'"'[^']*')*) && (?P<command>.+)"""
+)
 
 
 def _bases(corpus: Path) -> list[str]:
@@ -49,13 +55,22 @@ def parse_segment(row: Row, problems: Problems) -> Segment:
     return Segment(recording)
 
 
-def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = False) -> Part:
-    """Features are used if asked for, or if there is no wav.scp."""
+def read_part(
+    folder: Path, corpus: Path, problems: Problems, features: bool = False, role: str = ""
+) -> Part:
+    """Features are used if asked for, or if there is no wav.scp.
+
+    `role` is background, enroll or test, for a folder that has another name.
+    """
+    role = role or folder.name
     present = {name for name in FORMS if watch(folder / name).exists()}
     features = "feats.scp" in present and (features or "wav.scp" not in present)
     present -= {"wav.scp", "segments"} if features else {"feats.scp", "vad.scp"}
     if "utt2spk" not in present or not present & {"wav.scp", "feats.scp"}:
-        problems.append(f"{folder}: a data directory needs utt2spk, and wav.scp or feats.scp")
+        cure = "a data directory needs utt2spk, and wav.scp or feats.scp"
+        if not folder.exists() and role in SETS:
+            cure = f"there is no such folder; name the {role} set's folder with --{role}-dir"
+        problems.append(f"{folder}: {cure}")
         return Part()
     tables: dict[str, dict[str, Row]] = {name: {} for name in FORMS}
     for name in sorted(present):
@@ -91,28 +106,50 @@ def read_part(folder: Path, corpus: Path, problems: Problems, features: bool = F
         else:
             segment = parse_segment(row, problems) if listing == "segments" else None
             entry = require("wav.scp", segment.recording, row) if segment else row
-            audio = parse_source(entry.fields[1] if entry else "")
-            start = command_folder(audio.command, corpus) if audio.command else ""
-            audio = audio._replace(path=audio.path and locate(audio.path, corpus))
+            audio, start = _located(parse_source(entry.fields[1] if entry else ""), corpus)
             utterance = utterance._replace(audio=audio, segment=segment, folder=start)
         part.utterances[key] = utterance
     for key, row in tables["spk2gender"].items():
         part.genders[key] = parse_gender(row.fields[1], row.place, problems)
-    if "spk2gender" in present and folder.name != "test":  # the model's gender picks the UBM
+    if "spk2gender" in present and role != "test":  # the model's gender picks the UBM
         for speaker, row in {row.fields[1]: row for row in tables["utt2spk"].values()}.items():
             require("spk2gender", speaker, row)
     return part
 
 
+def _located(audio: Source, corpus: Path) -> tuple[Source, str]:
+    """The source with an absolute path, or the command and the folder in which it runs."""
+    if not audio.command:
+        return audio._replace(path=audio.path and locate(audio.path, corpus)), ""
+    if moved := MOVED_COMMAND.fullmatch(audio.command):
+        return Source(command=moved["command"]), shlex.split(moved["folder"])[0]
+    return audio, command_folder(audio.command, corpus)
+
+
+def command_words(command: str) -> list[str]:
+    try:
+        lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        return list(lexer)
+    except ValueError:
+        return command.split()
+
+
+def named_files(word: str, folder: str) -> list[str]:
+    """The files that one word of a command names, with ~, $NAME and patterns as in the shell."""
+    for text in (word, word.partition("=")[2]):  # The second is for the likes of if=FILE.
+        for name in (text, os.path.expandvars(os.path.expanduser(text))):
+            if os.path.isfile(path := os.path.abspath(os.path.join(folder, name))):
+                return [path]
+        if re.search(r"[*?[]", name):
+            found = (os.path.join(folder, match) for match in glob.glob(name, root_dir=folder))
+            return sorted(os.path.abspath(path) for path in found if os.path.isfile(path))
+    return []
+
+
 def command_files(command: str, folder: str) -> list[str]:
     """The files that a command names, as far as its words tell."""
-
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = command.split()
-    paths = (os.path.abspath(os.path.join(folder, word.lstrip("<"))) for word in words)
-    return [path for path in paths if os.path.isfile(path)]
+    return [path for word in command_words(command) for path in named_files(word, folder or ".")]
 
 
 def command_folder(command: str, corpus: Path) -> str:

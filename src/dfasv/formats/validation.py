@@ -11,14 +11,23 @@ import numpy as np
 from dfasv.errors import Problems
 from dfasv.formats.datadir import Corpus, Segment, Utterance
 
+NO_BACKGROUND = (
+    "the background set is empty, so there is nothing to train on; add other speakers with "
+    "--background KIND:DIR (for a Kaldi corpus, background/ or --background-dir), "
+    "or use a trained system with --model"
+)
 
-def validate(corpus: Corpus, problems: Problems) -> None:
+
+def validate(corpus: Corpus, problems: Problems, trains: bool = True) -> None:
+    """A run that uses a finished model `trains` nothing, and needs no background."""
     background, enroll, trials = corpus.background, corpus.enroll, corpus.trials
     assert trials is not None
-    for name, part in corpus.parts.items():
+    for name, part in (("enroll", enroll), ("test", corpus.test)):
         if not part.utterances and not problems:
             problems.append(f"the {name} set is empty; give it some recordings")
-    if not all(part.utterances for part in corpus.parts.values()):
+    if trains and not background.utterances and not problems:
+        problems.append(NO_BACKGROUND)
+    if not (enroll.utterances and corpus.test.utterances):
         return
 
     speakers = {u.speaker: u.place for u in background.utterances.values()}
@@ -29,7 +38,7 @@ def validate(corpus: Corpus, problems: Problems) -> None:
                 f"{place}: {person} is enrolled and is a background speaker ({speakers[person]}), "
                 "which would flatter the result; take them out of the background"
             )
-    if background.genders and enroll.genders:
+    if speakers and background.genders and enroll.genders:
         for part, places in ((background, speakers), (enroll, models)):
             lacking = places.keys() - part.genders.keys()
             problems += [

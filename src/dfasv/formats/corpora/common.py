@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dfasv.errors import Problems
@@ -45,6 +45,14 @@ def as_id(name: str) -> str:
     return re.sub(
         r"[\s%]", lambda found: f"%{ord(found[0]):02X}", unicodedata.normalize("NFC", name)
     )
+
+
+def utterances_as_models(part: Part, keys: Iterable[str]) -> tuple[Part, dict[str, str]]:
+    """An enrollment set in which each of these utterances is a model, and each model's speaker."""
+    people = {key: part.utterances[key].speaker for key in keys if key in part.utterances}
+    models = {key: part.utterances[key]._replace(speaker=key) for key in people}
+    genders = {key: part.genders[who] for key, who in people.items() if who in part.genders}
+    return Part(models, genders), people
 
 
 def _loosely(name: str) -> str:

@@ -108,6 +108,7 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
             models = (group[place:] + group[:place])[: MOST_IMPOSTORS + 1]
             pairs += [(model, key, str(model == speaker)) for model in models for key in tests]
     corpus.background.utterances = {k: utterances[k] for keys in spoken.values() for k in keys}
+    corpus.talkers = {key: test.speaker for key, test in corpus.test.utterances.items()}
     corpus.trials = collect(folder, enumerate(sorted(pairs), 1), problems)
     if not lent:
         _size_to_fit(corpus)

@@ -69,6 +69,7 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
         k: u for s in subsets.values() for k, u in s.items() if u.speaker not in tested
     }
     tests = sorted(corpus.test.utterances.items())
+    corpus.talkers = {key: test.speaker for key, test in tests}
     pairs = (
         (model, key, str(int(test.speaker == reader)))
         for model, reader in sorted(corpus.people.items())
