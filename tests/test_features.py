@@ -13,10 +13,16 @@ SPEECH = speak("f1", "f", "one", 8)
 
 
 def cepstra(samples, options=OPTIONS, pieces=1):
-    analyser = Analyser(options, filter_bank(options))
+    analyser = Analyser(options)
     for block in np.array_split(samples, pieces):
         analyser.feed(block)
     return analyser.cepstra()
+
+
+def test_the_default_filters_are_librosas():
+    filters = pytest.importorskip("librosa.filters")
+    theirs = filters.mel(sr=8000, n_fft=256, n_mels=23, fmin=100, fmax=3800, htk=True, norm=None)
+    np.testing.assert_allclose(filter_bank(OPTIONS), theirs.T, atol=1e-6)
 
 
 def test_cepstra_match_a_plain_computation_in_any_blocks():

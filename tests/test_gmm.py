@@ -1,29 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, logsumexp, softmax
 
-from dfasv.compiled import kernel
+from dfasv.errors import UserError
 from dfasv.maths import em
-from dfasv.maths.channel import ChannelOptions, piece_statistics, train_channel
+from dfasv.maths.channel import Channel, ChannelOptions, piece_statistics, train_channel
 from dfasv.maths.cohort import Voice, distance, negative_samples
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import linear_form, score, score_pair, statistics
+from dfasv.maths.scoring import Frames, linear_form, score, score_pair, statistics
 from dfasv.maths.selection import align, expect
-from dfasv.maths.simd import exp
 from helpers import frames_of, log_densities, naive_score, random_gmm
-
-
-def test_exp():
-    @kernel("f4[:] f4[:]")
-    def exponentials(x, out):
-        for i in range(len(x)):
-            out[i] = exp(x[i])
-
-    x, out = np.linspace(-30, 0, 999, dtype=np.float32), np.empty(999, np.float32)
-    exponentials(x, out)
-    np.testing.assert_allclose(out, np.exp(x.astype(float)), rtol=3e-6)
 
 
 @pytest.mark.parametrize(("dim", "top"), [(4, 3), (30, 5), (45, 20)])
@@ -85,6 +75,52 @@ def test_training_floors_variances_and_leaves_no_dead_gaussian(random, size):
     gmm = em.split(gmm, size)
     assert len(gmm.weights) == size and gmm.weights.sum() == pytest.approx(1)
     assert gmm.weights.min() * 3000 > 1 and (gmm.variances >= 0.006 * features.var(0)).all()
+
+
+@pytest.mark.parametrize(
+    ("dim", "scale"), [(4, 1e-5), (4, [10, 1, 1e4, 1e-3]), (200, 30), (200, 0.01), (200, 1e-5)]
+)
+def test_training_and_scoring_are_the_same_at_any_scale(random, dim, scale):
+    plain = random.normal(size=(4, dim))[np.arange(2000) % 4] + random.normal(size=(2000, dim))
+    plain[:, -1] = 2  # A column that never changes.
+
+    def trained(features):
+        gmm = em.initial(dim)
+        for step in em.schedule(em.UbmOptions(num_gauss=4, num_iters=3)):
+            gmm = em.maximize(expect(em.split(gmm, step.gaussians), features)[0], dim, 0.01)
+        model = gmm.means.copy()
+        model[:, :-1] += 0.1 * np.sqrt(gmm.variances[:, :-1])
+        return gmm, score(frames_of(gmm, features).cut(500), linear_form(gmm, model))
+
+    (expected, expected_scores), (scaled, scores) = trained(plain), trained(plain * scale)
+    np.testing.assert_allclose(scaled.means / scale, expected.means, atol=2e-3)
+    np.testing.assert_allclose(scaled.variances / np.square(scale), expected.variances, rtol=2e-3)
+    np.testing.assert_allclose(scores, expected_scores, atol=2e-4)
+
+
+def test_what_does_not_fit_the_model_is_refused(random):
+    ubm, features = random_gmm(random), random.normal(size=(300, 4))
+    frames, model = frames_of(ubm, features), linear_form(ubm, ubm.means + 1)
+    channel = Channel(np.ones((12, 4, 1), np.float32))
+    index = frames.index.copy()
+    index[-1, -1] = 4_000_000_000
+    damaged = {
+        "names Gaussian 4000000000": replace(frames, index=index),
+        "differ in length": replace(frames, index=frames.index[:-1]),
+        "their segments": replace(frames, bounds=np.array([[0, 301]])),
+        "width": Frames.of(np.zeros((300, 9)), frames.index, frames.log_posteriors),
+    }
+    for fault, wrong in damaged.items():
+        with pytest.raises(UserError, match=fault):
+            score(wrong, model)
+        with pytest.raises(UserError, match=fault):
+            list(channel.compensate([wrong], ubm))
+    with pytest.raises(UserError, match="4 columns"):
+        align(ubm, features[:, :3], 3)
+    with pytest.raises(UserError, match="4 columns"):
+        expect(ubm, features[0])
+    with pytest.raises(UserError, match="another UBM"):
+        linear_form(ubm, ubm.means[:1])
 
 
 def test_the_cohort_distance_is_equation_30_per_frame(random):

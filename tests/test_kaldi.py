@@ -5,10 +5,16 @@ import subprocess
 
 import kaldiio
 import numpy as np
+import pytest
+import soundfile
+import soxr
 from scipy.special import logsumexp
 
 from dfasv.formats.archives import Archive, read_gmm, write_gmm
+from dfasv.maths.cepstra import Analyser, MfccOptions
+from dfasv.maths.fbank import FbankOptions, log_mel
 from dfasv.maths.gmm import Gmm, side_by_side
+from dfasv.maths.voices import speak
 from helpers import needs, write
 
 pytestmark = needs("gmm-global-info")
@@ -18,6 +24,50 @@ def kaldi(*words, cwd=None):
     return subprocess.run(
         list(map(str, words)), check=True, capture_output=True, text=True, cwd=cwd
     ).stdout
+
+
+def computed_by_kaldi(program, folder, rate, seconds, *options):
+    """A voice with some silence after it, on the 16-bit scale, and Kaldi's features of that."""
+    voice = soxr.resample(speak("f1", "f", "one", 3), 8000, rate)
+    voice += np.random.default_rng(0).normal(0, 0.003, len(voice))
+    samples = np.append(20000 * voice, np.zeros(rate))[: round(seconds * rate)].astype(np.int16)
+    soundfile.write(folder / "a.wav", samples, rate)
+    write(folder / "list", "a a.wav\n")
+    options = "--dither=0", f"--sample-frequency={rate}", *options
+    kaldi(program, *options, "scp:list", "ark:out", cwd=folder)
+    return samples.astype(np.float32), dict(kaldiio.load_ark(str(folder / "out")))["a"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "window", "snip", "seconds"),
+    [
+        (16000, "povey", True, 3.5),
+        (16000, "hamming", False, 2.004),
+        (16000, "povey", False, 0.011),
+        (8000, "povey", False, 2.006),
+        (22050, "hamming", False, 2),
+        (44100, "povey", True, 2),
+    ],
+)
+def test_log_mel_filter_banks(tmp_path, rate, window, snip, seconds):
+    flags = "--num-mel-bins=80", f"--window-type={window}", f"--snip-edges={str(snip).lower()}"
+    samples, theirs = computed_by_kaldi("compute-fbank-feats", tmp_path, rate, seconds, *flags)
+    ours = log_mel(samples, FbankOptions(rate, 80, window, snip))
+    assert ours.shape == theirs.shape
+    np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
+@pytest.mark.parametrize(("scale", "tolerance"), [("kaldi", 1e-3), ("mel", 0.06)])
+@pytest.mark.parametrize(("rate", "top", "bins"), [(8000, 3800, 23), (16000, 7600, 40)])
+def test_cepstra(tmp_path, rate, top, bins, scale, tolerance):
+    """The default's triangles are straight in Hz, not in mels, which changes the cepstra little."""
+    flags = ["--frame-length=32", "--window-type=hamming", "--low-freq=100", "--cepstral-lifter=0"]
+    flags += ["--num-ceps=15", f"--high-freq={top}", f"--num-mel-bins={bins}"]
+    samples, theirs = computed_by_kaldi("compute-mfcc-feats", tmp_path, rate, 2.5, *flags)
+    options = MfccOptions(rate, high_freq=top, num_mel_bins=bins, filter_scale=scale)
+    analyser = Analyser(options)
+    analyser.feed(samples)
+    np.testing.assert_allclose(analyser.cepstra(), theirs, atol=tolerance)
 
 
 def in_order(indices):

@@ -4,13 +4,13 @@ Short pieces of one speaker's speech differ by channel and by the words spoken. 
 finds the directions U of that variation among the means; each recording's share is subtracted.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from dfasv.compiled import kernel
 from dfasv.maths.eigenspace import leading_eigenpairs
 from dfasv.maths.enrollment import MapOptions, map_means
 from dfasv.maths.gmm import Gmm
@@ -34,7 +34,7 @@ def share_out(available: dict[str, int], ubm: Gmm, options: ChannelOptions) -> d
     """How many of each speaker's pieces to train on. Speakers with one piece teach nothing."""
     budget = min(options.num_pieces, MOST_NUMBERS // ubm.means.size)
     speakers = [speaker for speaker, pieces in available.items() if pieces > 1]
-    speakers = speakers[:: max(1, -(-3 * len(speakers) // budget))]
+    speakers = speakers[:: max(1, math.ceil(3 * len(speakers) / budget))]
     # The largest equal share that fits: those with much speech fill what the others leave.
     fitting = (n for n in range(2, 200) if sum(min(n, available[s]) for s in speakers) <= budget)
     each = max(fitting, default=2)
@@ -67,7 +67,7 @@ class Channel:
 
     @cached_property
     def _products(self) -> np.ndarray:
-        parts = np.array_split(self.directions, -(-len(self.directions) // 16))
+        parts = np.array_split(self.directions, math.ceil(len(self.directions) / 16))
         return np.concatenate([self._halved(part.mT @ part) for part in parts])  # U_g' U_g
 
     def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -98,6 +98,8 @@ class Channel:
 
     def compensate(self, recordings: Sequence[Frames], ubm: Gmm) -> Iterator[np.ndarray]:
         """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of its whole recording."""
+        from dfasv.maths.kernels import mixtures
+
         (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
         for start in range(0, len(recordings), TOGETHER):
             batch = recordings[start : start + TOGETHER]
@@ -110,14 +112,16 @@ class Channel:
             for recording, shift in zip(batch, shifts, strict=True):
                 features = recording.rows[:, :dim].copy()
                 posteriors = np.exp(recording.log_posteriors)
-                _subtract(features, recording.index, posteriors, shift * deviation)
+                subtract = mixtures.subtract_shifts(dim, recording.top)
+                if not subtract(features, recording.index, posteriors, shift * deviation):
+                    raise recording.misfit(shift)
                 yield features
 
 
 def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptions) -> Channel:
     """PCA of the pieces' offsets, then EM."""
     count = counts.shape[1]
-    few = slice(None, None, -(-len(counts) // 1000))  # enough for a start, and eigh is cubic
+    few = slice(None, None, math.ceil(len(counts) / 1000))  # enough for a start, and eigh is cubic
     damping = counts[few, :, None] + np.float32(MapOptions().relevance)
     shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
     _, vectors = leading_eigenpairs(shifts @ shifts.T, options.rank)
@@ -126,14 +130,3 @@ def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptio
     for _ in range(options.num_iters):
         channel = channel.improved(counts, offsets)
     return channel
-
-
-@kernel("f4[:,N] u4[:,N] f4[:,N] f4[:,N]")
-def _subtract(
-    features: np.ndarray, index: np.ndarray, posteriors: np.ndarray, shifts: np.ndarray
-) -> None:
-    for t in range(len(features)):
-        for c in range(index.shape[1]):
-            g, share = index[t, c], posteriors[t, c]
-            for d in range(features.shape[1]):
-                features[t, d] -= share * shifts[g, d]

@@ -1,5 +1,6 @@
 """Train a UBM by EM, growing it from one Gaussian by splitting."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,18 +33,23 @@ class Iteration(NamedTuple):
 def schedule(options: UbmOptions) -> list[Iteration]:
     """Early iterations only need to move the right way, so they each see a part of the sample."""
     full = options.num_gauss
-    sizes = [-(-full >> halvings) for halvings in range((full - 1).bit_length(), 0, -1)]
+    sizes = [math.ceil(full / 2**halvings) for halvings in range((full - 1).bit_length(), 0, -1)]
     steps = [size for size in sizes[1:] for _ in range(GROWTH_ITERATIONS)]
     steps += [full] * options.num_iters
     frames = [size * BATCH_PER_GAUSSIAN for size in steps]
-    frames[-2:] = [frames[-1] * 4, options.num_frames][-len(frames) :]
+    frames[-1] = options.num_frames
+    if len(frames) > 1:
+        frames[-2] = 4 * full * BATCH_PER_GAUSSIAN
     return [Iteration(*step) for step in zip([1, *steps], [frames[0], *frames], strict=True)]
 
 
 def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:
     """The M-step. Dead Gaussians are left out, for `split` to replace."""
     overall = sums.sum(axis=0) / sums[:, 2 * dim].sum()
-    floor = variance_floor * np.maximum(overall[dim : 2 * dim] - overall[:dim] ** 2, 1e-6)
+    mean, mean_square = overall[:dim], overall[dim : 2 * dim]
+    # A column that never changes still needs a variance, which is then set by its size.
+    spread = np.maximum(mean_square - mean**2, 1e-6 * mean_square)
+    floor = variance_floor * np.where(spread > 0, spread, 1)
     alive = sums[sums[:, 2 * dim] >= min(FEWEST_FRAMES, sums[:, 2 * dim].max())]
     counts = alive[:, 2 * dim]
     means, squares = np.hsplit(alive[:, : 2 * dim] / counts[:, None], 2)
@@ -55,7 +61,8 @@ def split(gmm: Gmm, size: int) -> Gmm:
     while (missing := size - len(gmm.weights)) > 0:
         chosen = np.argsort(-gmm.weights, kind="stable")[:missing]
         widest = (gmm.variances[chosen] / (gmm.weights @ gmm.variances)).argmax(axis=1)
-        weights, variances, shift = gmm.weights.copy(), gmm.variances.copy(), 0 * gmm.means
+        weights, variances = gmm.weights.copy(), gmm.variances.copy()
+        shift = np.zeros_like(gmm.means)
         weights[chosen] /= 2
         shift[chosen, widest] = 0.6 * np.sqrt(variances[chosen, widest])
         variances -= shift**2  # the pair keeps the variance of its parent

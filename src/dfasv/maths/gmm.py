@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from dfasv.errors import UserError
+
 LANES = 8  # rows are padded with zeros to a multiple of this, the floats in a SIMD register
 
 
@@ -13,17 +15,25 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarra
     """As np.zeros, but starting on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 63, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded_width(columns: int) -> int:
+    return math.ceil(columns / LANES) * LANES
 
 
 def side_by_side(*parts: np.ndarray | float) -> np.ndarray:
     """Matrices, columns and constants as the columns of one padded float32 matrix."""
     widths = [np.shape(part)[1] if np.ndim(part) == 2 else 1 for part in parts]
     rows = np.shape(parts[0])[0]
-    joined = aligned_zeros((rows, -(-sum(widths) // LANES) * LANES))
+    joined = aligned_zeros((rows, padded_width(sum(widths))))
     start = 0
     for part, width in zip(parts, widths, strict=True):
-        joined[:, slice(start, start + width) if np.ndim(part) == 2 else start] = part
+        if np.ndim(part) == 2:
+            joined[:, start : start + width] = part
+        else:
+            joined[:, start] = part
         start += width
     return joined
 
@@ -33,6 +43,15 @@ class Gmm:
     weights: np.ndarray  # (G,)
     means: np.ndarray  # (G, D)
     variances: np.ndarray  # (G, D)
+
+    def check_features(self, features: np.ndarray) -> None:
+        """Refuse anything but a matrix with a column for each dimension of the model."""
+        dim = self.means.shape[1]
+        if features.ndim != 2 or features.shape[1] != dim:
+            raise UserError(
+                f"the model takes features with {dim} columns, but these have the shape "
+                f"{features.shape}; make them with the settings that the model was trained on"
+            )
 
     @cached_property
     def single(self) -> tuple[np.ndarray, np.ndarray]:

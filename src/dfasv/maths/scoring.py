@@ -10,12 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfasv.compiled import kernel
-from dfasv.maths.gmm import Gmm, aligned_zeros, side_by_side
-from dfasv.maths.simd import add_scaled, dot, exp, scratch
+from dfasv.errors import UserError
+from dfasv.maths.gmm import LANES, Gmm, aligned_zeros, padded_width, side_by_side
 from dfasv.settings import Options, setting
-
-BLOCK = 128  # frames scored at a time; C to this power must fit in a float64
 
 
 @dataclass(frozen=True)
@@ -56,16 +53,31 @@ class Frames:
     def join(cls, parts: Sequence["Frames"]) -> "Frames":
         """The segments of all the parts, in order, without the frames that they leave out."""
         pieces = [(part, slice(*span)) for part in parts for span in part.bounds.tolist()]
-        rows, index, log_posteriors = (
-            np.concatenate([getattr(parts[0], name)[:0], *(getattr(p, name)[s] for p, s in pieces)])
-            for name in ("rows", "index", "log_posteriors")
-        )
+        # With no segment at all, an empty piece still gives the arrays their widths.
+        stored = pieces or [(parts[0], slice(0, 0))]
+        rows = np.concatenate([part.rows[span] for part, span in stored])
+        index = np.concatenate([part.index[span] for part, span in stored])
+        log_posteriors = np.concatenate([part.log_posteriors[span] for part, span in stored])
         edges = np.cumsum([0, *(span.stop - span.start for _, span in pieces)])
         return cls(rows, index, log_posteriors, np.column_stack([edges[:-1], edges[1:]]))
 
     @property
     def lengths(self) -> np.ndarray:
         return self.bounds[:, 1] - self.bounds[:, 0]
+
+    @property
+    def top(self) -> int:
+        return self.index.shape[-1]
+
+    def misfit(self, model: np.ndarray) -> UserError:
+        """The error for a model, with a row for each Gaussian, that cannot score these frames."""
+        if self.rows.shape[1:] != model.shape[1:]:
+            fault = "the features do not have the model's width"
+        elif self.index.max(initial=0) >= len(model):
+            fault = f"a frame names Gaussian {self.index.max()}, but the model has {len(model)}"
+        else:
+            fault = "the features, their segments and their Gaussians differ in length"
+        return UserError(f"{fault}: a file is damaged or belongs to another model; make it again")
 
     def take(self, segments: np.ndarray) -> "Frames":
         return replace(self, bounds=self.bounds[segments])
@@ -87,6 +99,11 @@ class Frames:
 def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
     """(G, W) the rows [A, b] that `score` takes for a model."""
     means, (centres, variances) = np.asarray(means, np.float32), ubm.single
+    if means.shape != centres.shape:
+        raise UserError(
+            f"a model has means of the shape {means.shape}, but its UBM has {centres.shape}: "
+            "a file is damaged or belongs to another UBM; enroll the speaker again"
+        )
     slopes = (means - centres) / variances
     return side_by_side(slopes, -0.5 * np.einsum("gd,gd->g", slopes, means + centres))
 
@@ -95,7 +112,13 @@ def score(frames: Frames, model: np.ndarray) -> np.ndarray:
     """Each segment's mean log-likelihood ratio of a model against the UBM; 0 if it is empty."""
     totals = np.zeros(len(frames.bounds))
     if model[0, 0] or model.any():  # an anti-model that is still the UBM costs nothing
-        _run(frames, model, totals, np.empty(0, np.float32), model)
+        _run(
+            frames,
+            model,
+            totals,
+            np.empty(0, np.float32),
+            np.empty((0, model.shape[1]), np.float32),
+        )
     return totals / np.maximum(frames.lengths, 1)
 
 
@@ -109,57 +132,23 @@ def statistics(
 ) -> Statistics:
     """Statistics of all segments under a model (else the UBM), each segment times its weight."""
     (count, dim), segments = ubm.means.shape, len(frames.bounds)
-    sums = aligned_zeros((count, frames.rows.shape[1]))
+    sums = aligned_zeros((count, padded_width(dim + 1)))
+    if model is None:
+        model = np.zeros_like(sums)
     scale = np.ones(segments, np.float32) if weights is None else weights.astype(np.float32)
-    _run(frames, np.zeros_like(sums) if model is None else model, np.zeros(segments), scale, sums)
+    if model.shape != sums.shape or scale.shape != (segments,):
+        raise ValueError("the model must fit the UBM, and each segment must have one weight")
+    _run(frames, model, np.zeros(segments), scale, sums)
     return Statistics(sums[:, dim].astype(float), sums[:, :dim].astype(float))
 
 
-def _run(frames: Frames, model: np.ndarray, *outputs: np.ndarray) -> None:
-    _score(frames.rows, frames.index, frames.log_posteriors, model, frames.bounds, *outputs)
-
-
-@kernel("f4[:,N] u4[:,N] f4[:,N] f4[:,N] i8[:,N] f8[:] f4[:] f4[:,N]")
-def _score(
-    rows: np.ndarray,
-    index: np.ndarray,
-    log_posteriors: np.ndarray,
-    model: np.ndarray,
-    bounds: np.ndarray,
-    totals: np.ndarray,
-    weights: np.ndarray,
-    sums: np.ndarray,
+def _run(
+    frames: Frames, model: np.ndarray, totals: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
-    """totals[s] = Σ_t log Σ_c exp(log_posteriors[t, c] + rows[t] · model[index[t, c]]).
+    from dfasv.maths.kernels import mixtures
 
-    If `weights` is not empty, also sums[g] += weights[s] · the model's posterior of g · rows[t].
-    """
-    top = index.shape[1]
-    terms = scratch((top, BLOCK), np.float32)
-    best, mass = scratch((BLOCK,), np.float32), scratch((BLOCK,), np.float32)
-    for s in range(len(bounds)):
-        totals[s] = 0
-        for start in range(bounds[s, 0], bounds[s, 1], BLOCK):
-            frames = min(BLOCK, bounds[s, 1] - start)
-            for i in range(frames):
-                t = np.uint64(start + i)
-                for c in range(top):
-                    terms[c, i] = log_posteriors[t, c] + dot(rows, t, model, index[t, c])
-            for i in range(frames):
-                highest = terms[0, i]
-                for c in range(1, top):
-                    highest = terms[c, i] if terms[c, i] > highest else highest
-                best[i], mass[i] = highest, 0
-            for c in range(top):
-                for i in range(frames):
-                    terms[c, i] = exp(terms[c, i] - best[i])
-                    mass[i] += terms[c, i]
-            total, product = 0.0, 1.0
-            for i in range(frames):
-                total += best[i]
-                product *= mass[i]  # so that a block needs one logarithm
-            totals[s] += total + np.log(product)
-            for i in range(frames if len(weights) else 0):
-                t = np.uint64(start + i)
-                for c in range(top):
-                    add_scaled(sums, index[t, c], weights[s] * terms[c, i] / mass[i], rows, t)
+    arrays = frames.rows, frames.index, frames.log_posteriors, model, frames.bounds
+    if any(array.ndim != 2 for array in arrays) or model.shape[1] % LANES or not frames.top:
+        raise frames.misfit(model)
+    if not mixtures.score(model.shape[1], frames.top)(*arrays, totals, weights, sums):
+        raise frames.misfit(model)

@@ -1,34 +1,18 @@
 """From a recording to its cepstra, for the recipe and for `dfasv.api` alike."""
 
-import inspect
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
-from dfasv.cache import cached_bytes
 from dfasv.errors import UserError
 from dfasv.formats.archives import read_record
 from dfasv.formats.audio import open_audio
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
-from dfasv.maths.cepstra import Analyser, MfccOptions, filter_bank
+from dfasv.maths.cepstra import Analyser, MfccOptions
 
 OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi
-
-
-@cache
-def _filters(options: MfccOptions) -> np.ndarray:
-    """librosa's filter bank, kept in the user's cache because importing librosa takes a second."""
-    made_from = options, inspect.getsource(filter_bank)
-    kept = cached_bytes("filters", made_from, lambda: filter_bank(options).tobytes())
-    filters = np.frombuffer(kept, np.float32).reshape(-1, options.num_mel_bins)
-    if not filters.any(axis=0).all():
-        raise UserError(
-            "mfcc.conf: some mel filters are empty; lower --num-mel-bins, or widen the band"
-        )
-    return filters
 
 
 def analyse(
@@ -36,7 +20,7 @@ def analyse(
 ) -> list[np.ndarray | BadAudio]:
     """The cepstra of each segment of one recording, which is decoded once, or what is wrong."""
     rate, channels = options.sample_frequency, list(dict.fromkeys(s.channel for s in segments))
-    analysers = [Analyser(options, _filters(options)) for _ in segments]
+    analysers = [Analyser(options) for _ in segments]
     spans = [
         (round(s.start * rate), round(s.end * rate) if s.end >= 0 else 2**62) for s in segments
     ]

@@ -15,7 +15,7 @@ from dfasv.running import conf
 from dfasv.running.inspector import Inspector
 from dfasv.running.stamps import Stamp
 
-LIBRARIES = "numpy scipy numba librosa soundfile soxr kaldiio joblib pandas"
+LIBRARIES = "numpy scipy numba soundfile soxr kaldiio joblib pandas"
 PRIORS = ("prior", "ubm_weight", "map_relevance")
 SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
 

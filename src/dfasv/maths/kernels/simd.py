@@ -1,13 +1,17 @@
 """What kernels need and numba lacks. The vector code is LLVM's own, so it runs on any processor."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
-from dfasv.compiled import inlined, intrinsic
 from dfasv.maths.gmm import LANES
+from dfasv.maths.kernels.compiler import inlined, intrinsic
 
 TILE_ROWS, TILE_COLUMNS = 6, 16  # a tile of sums that stays in the processor's registers
 FUSED = ("contract",)  # lets a product and a sum be one instruction
@@ -28,18 +32,22 @@ def exp(x: np.float32) -> np.float32:
 @intrinsic
 def scratch(_typing: Any, shape: Any, dtype: Any) -> Any:
     """As np.empty, but on the stack: keep it small, and out of loops."""
-    from numba import carray, types
 
     array = types.Array(dtype.dtype, len(shape), "C")
 
-    def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
-        size = code.extract_value(values[0], 0)
-        for axis in range(1, len(shape)):
-            size = code.mul(size, code.extract_value(values[0], axis))
-        data = code.alloca(context.get_data_type(array.dtype), size)
+    def generate(context: Any, code: Any, _signature: Any, values: Any) -> Any:
+        element, lengths = context.get_data_type(array.dtype), cgutils.unpack_tuple(code, values[0])
+        itemsize = context.get_constant(types.intp, context.get_abi_sizeof(element))
+        strides = [itemsize]
+        for length in reversed(lengths[1:]):
+            strides.insert(0, code.mul(strides[0], length))
+        data = code.alloca(element, functools.reduce(code.mul, lengths))
         data.align = 64
-        view = array(types.CPointer(array.dtype), signature.args[0])
-        return context.compile_internal(code, lambda p, s: carray(p, s), view, [data, values[0]])
+        made = context.make_array(array)(context, code)
+        context.populate_array(
+            made, data=data, shape=lengths, strides=strides, itemsize=itemsize, meminfo=None
+        )
+        return made._getvalue()
 
     return array(types.UniTuple(types.intp, len(shape)), dtype), generate
 
@@ -48,7 +56,6 @@ class _Vectors:
     """Writes the LLVM code of an intrinsic whose first arguments are arrays."""
 
     def __init__(self, context: Any, code: Any, signature: Any, values: Any) -> None:
-        from llvmlite import ir
 
         self.context, self.code, self.kinds, self.values = context, code, signature.args, values
         self.floats = ir.VectorType(ir.FloatType(), LANES)
@@ -59,10 +66,9 @@ class _Vectors:
         return self.context.make_array(kind)(self.context, self.code, self.values[argument])
 
     def address(self, argument: int, kind: Any, *place: Any) -> Any:
-        from numba.core.cgutils import get_item_pointer
 
         array = self.kinds[argument], self.array(argument)
-        pointer = get_item_pointer(self.context, self.code, *array, place)
+        pointer = cgutils.get_item_pointer(self.context, self.code, *array, place)
         return self.code.bitcast(pointer, kind.as_pointer())
 
     def load(self, argument: int, kind: Any, *place: Any) -> Any:
@@ -70,10 +76,12 @@ class _Vectors:
 
     @contextmanager
     def along_row(self, argument: int) -> Iterator[Any]:
-        from numba.core.cgutils import for_range_slice
 
         width = self.code.extract_value(self.array(argument).shape, 1)
-        with for_range_slice(self.code, width.type(0), width, width.type(LANES)) as (start, _):
+        with cgutils.for_range_slice(self.code, width.type(0), width, width.type(LANES)) as (
+            start,
+            _,
+        ):
             yield start
 
     def pick(self, source: Any, lanes: Any) -> Any:
@@ -90,22 +98,22 @@ class _Vectors:
 
 
 @intrinsic
-def multiply_tile(_typing: Any, rows: Any, tiles: Any, products: Any, row: Any, tile: Any) -> Any:
+def multiply_tile(
+    _typing: Any, rows: Any, tiles: Any, products: Any, row: Any, tile: Any, depth: Any
+) -> Any:
     """One tile of products = rows @ columns, from int16 to int32, for TILE_ROWS rows from `row`.
 
     tiles[tile, p, c] holds the values 2p and 2p + 1 of the tile's column c: a processor multiplies
-    and adds such pairs in one instruction.
+    and adds such pairs in one instruction. There are `depth` of them in a column.
     """
-    from numba import types
-    from numba.core import cgutils
 
     def generate(*arguments: Any) -> None:
         v = _Vectors(*arguments)
-        code, (row, tile), lanes = v.code, v.values[3:], 2 * TILE_COLUMNS
+        code, (row, tile, depth), lanes = v.code, v.values[3:], 2 * TILE_COLUMNS
         number, sums, pairs = row.type, v.kind(32, TILE_COLUMNS), v.kind(16, lanes)
         rows = [code.add(row, number(i)) for i in range(TILE_ROWS)]
         totals = [cgutils.alloca_once_value(code, sums(None)) for _ in rows]
-        with cgutils.for_range(code, code.extract_value(v.array(1).shape, 1)) as loop:
+        with cgutils.for_range(code, depth) as loop:
             weights = v.load(1, pairs, tile, loop.index, number(0), number(0))
             for t, total in zip(rows, totals, strict=True):
                 pair = v.load(0, v.kind(32, 1), t, code.mul(loop.index, number(2)))
@@ -117,13 +125,12 @@ def multiply_tile(_typing: Any, rows: Any, tiles: Any, products: Any, row: Any, 
             place = v.address(2, sums, t, code.mul(tile, number(TILE_COLUMNS)))
             code.store(code.load(total), place, align=4)
 
-    return types.void(rows, tiles, products, types.intp, types.intp), generate
+    return types.void(rows, tiles, products, types.intp, types.intp, types.intp), generate
 
 
 @intrinsic
 def bits_above(_typing: Any, values: Any, row: Any, start: Any, level: Any) -> Any:
     """Bit i tells whether the int32 values[row, start + i] is above the level, for i < 64."""
-    from numba import types
 
     def generate(*arguments: Any) -> Any:
         v = _Vectors(*arguments)
@@ -138,8 +145,6 @@ def bits_above(_typing: Any, values: Any, row: Any, start: Any, level: Any) -> A
 @intrinsic
 def dot(_typing: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
     """first[i] · second[j], for float32 rows that are padded to whole vectors."""
-    from numba import types
-    from numba.core import cgutils
 
     def generate(*arguments: Any) -> Any:
         v = _Vectors(*arguments)
@@ -156,13 +161,12 @@ def dot(_typing: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
 @intrinsic
 def add_scaled(_typing: Any, sums: Any, i: Any, weight: Any, rows: Any, j: Any) -> Any:
     """sums[i] += weight × rows[j], for the same kind of rows."""
-    from numba import types
 
     def generate(*arguments: Any) -> None:
         v = _Vectors(*arguments)
         code, (_, i, weight, _, j) = v.code, v.values
         weights = v.repeat(weight, LANES)
-        with v.along_row(0) as k:
+        with v.along_row(3) as k:
             product = code.fmul(weights, v.load(3, v.floats, j, k), flags=FUSED)
             added = code.fadd(v.load(0, v.floats, i, k), product, flags=FUSED)
             code.store(added, v.address(0, v.floats, i, k), align=4)
@@ -176,8 +180,6 @@ def count_below(_typing: Any, values: Any, start: Any, length: Any, level: Any) 
 
     It reads up to 15 values more.
     """
-    from numba import types
-    from numba.core import cgutils
 
     def generate(*arguments: Any) -> Any:
         v = _Vectors(*arguments)
@@ -196,14 +198,13 @@ def count_below(_typing: Any, values: Any, start: Any, length: Any, level: Any) 
 
 @intrinsic
 def count_bits(_typing: Any, word: Any) -> Any:
+    """How many bits of an integer are set."""
     return word(word), lambda _context, code, _signature, values: code.ctpop(values[0])
 
 
 @intrinsic
 def fence(_typing: Any) -> Any:
     """Keeps the loop around it from being vectorized, which across rows takes slow gathers."""
-    from llvmlite import ir
-    from numba import types
 
     def generate(_context: Any, code: Any, _signature: Any, _values: Any) -> None:
         code.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
