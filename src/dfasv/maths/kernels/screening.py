@@ -232,12 +232,9 @@ def expect(dim: int) -> Loop:
                     for i in range(32):
                         shares[np.uint64(first + i)] = exp(shares[np.uint64(first + i)] - best)
                         mass += shares[np.uint64(first + i)]
-                total[0] += best + np.log(mass)
                 normalizer = np.float32(1) / mass
-                for first in range(0, n, 32):
-                    for i in range(32):
-                        shares[np.uint64(first + i)] *= normalizer
+                total[0] += best - np.log(normalizer)
                 for i in range(n):
-                    add_scaled(sums, passed[i], shares[i], rows, t)
+                    add_scaled(sums, passed[i], shares[i] * normalizer, rows, t)
 
     return loop
