@@ -16,6 +16,7 @@ from dfasv.maths.scoring import Frames, linear_form, score, statistics
 from dfasv.settings import Options, setting
 
 MOST_HALVINGS = 20
+RIDGE = 0.2  # in `levelling`, as a share of a segment's squared gradient
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class DfaOptions(Options):
     segment_seconds: float = setting(3.0, "of speech in a training sample", least=0.1)
     max_iters: int = setting(20, "the cap on iterations", least=0)
     tolerance: float = setting(1e-3, "stop when no sample's d exceeds b by this much", least=0)
+    restraint_seconds: float = setting(
+        15.0, "T s of enrollment keep (T / (T + this))² of the move; 0 keeps all", least=0
+    )
+    longest_move: float = setting(
+        0.5, "as a share of the model's distance from the UBM; 0 for no limit", least=0
+    )
+    standardize: bool = setting(True, "adapters see features of zero mean and unit variance")
+    held_out: bool = setting(False, "score each half of the positives on the other half's model")
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class Problem:
     samples: Frames  # the speaker's own segments, then the cohort's
     negative: np.ndarray  # (segments,) true for the cohort's
     options: DfaOptions
+    # Given a number, this returns at most so many segments, spread over all the cohort's speech.
+    impostors: Callable[[int], Frames] | None = None
 
 
 class Adapted(NamedTuple):
@@ -87,7 +98,10 @@ class Eigenvoices:
         offset = (means - space.centre).ravel().astype(self.basis.dtype)
         residual = offset - (self.basis @ offset) @ self.basis  # Eqs. 14-17
         length = np.linalg.norm(residual)
-        self.residual = residual / length if length > 1e-4 * np.linalg.norm(offset) else 0 * offset
+        if length > 1e-4 * np.linalg.norm(offset):
+            self.residual = residual / length
+        else:  # The model lies in the eigenspace, and what is left is rounding.
+            self.residual = np.zeros_like(offset)
 
     def change(self, step: np.ndarray) -> np.ndarray:
         return (step[:-1] @ self.basis + step[-1] * self.residual).reshape(self.shape)
@@ -127,7 +141,7 @@ class Loss:
     """Eqs. 2-4 on one problem's samples. Model 0 is the target and model 1 the anti-model."""
 
     def __init__(self, problem: Problem, penalty: Penalty, negatives_only: bool = False) -> None:
-        used = problem.negative | (not negatives_only)
+        used = problem.negative if negatives_only else np.ones_like(problem.negative)
         self.ubm, self.penalty = problem.ubm, penalty
         self.samples, self.negative = problem.samples.take(used), problem.negative[used]
         self.sign = np.where(self.negative, 1.0, -1.0)
@@ -144,7 +158,9 @@ class Loss:
 
     def gradient(self, j: int, means: np.ndarray, d: np.ndarray) -> np.ndarray:
         """(G, D) ∂loss/∂μ_j. Samples that are verified correctly cost nothing."""
-        pull = (-1) ** j * self.weight * self.penalty(d)[1] * self.sign / self.samples.lengths
+        pull = self.weight * self.penalty(d)[1] * self.sign / self.samples.lengths
+        if j == 1:  # The anti-model's score is subtracted.
+            pull = -pull
         active, model = self.samples.take(pull != 0), linear_form(self.ubm, means)
         weighted = statistics(active, self.ubm, model, pull[pull != 0])
         return weighted.about(means) / self.ubm.variances
@@ -176,8 +192,10 @@ def feedback(
             break
         gradients = {j: free[j].gradient(loss.gradient(j, means[j], d)) for j in free}
         steepness = sum(float(np.vdot(g, g)) for g in gradients.values())
+        if steepness == 0:
+            break
         downhill = {j: -free[j].change(gradients[j]) for j in free}
-        for halvings in range(MOST_HALVINGS if steepness else 0):
+        for halvings in range(MOST_HALVINGS):
             step = reach * value / steepness / 2**halvings
             moved = [means[j] + step * downhill[j] if j in free else means[j] for j in (0, 1)]
             rescored = [loss.scores(moved[j]) if j in free else scores[j] for j in (0, 1)]
@@ -188,3 +206,22 @@ def feedback(
         means, scores = moved, rescored
         value, d = loss.at(scores)
     return Adapted(means[0], means[1], history)
+
+
+def levelling(segments: Frames, ubm: Gmm, target: np.ndarray) -> np.ndarray:
+    """(G, D) a small move of the anti-model from the UBM that evens out these impostors' scores.
+
+    Whatever makes one impostor segment score above another is no evidence for the target. The
+    anti-model learns that part of the score by ridge regression, so that it cancels in Eq. 1.
+    """
+    deviation = np.sqrt(ubm.variances)
+    # A row is the gradient of one segment's score in the means, counted in standard deviations.
+    slopes = np.empty((len(segments.bounds), ubm.means.size), np.float32)
+    for i, frames in enumerate(segments.lengths):
+        seen = statistics(segments.take(np.array([i])), ubm)
+        slopes[i] = (seen.about(ubm.means) / deviation).ravel() / frames
+    scores = score(segments, linear_form(ubm, target))
+    gram = slopes @ slopes.T
+    ridge = RIDGE * gram.diagonal().mean() * np.eye(len(gram))
+    weights = np.linalg.solve(gram + ridge, scores - scores.mean())
+    return (weights.astype(np.float32) @ slopes).reshape(deviation.shape) * deviation

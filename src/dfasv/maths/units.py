@@ -1,0 +1,46 @@
+"""Features in standard units: zero mean and unit variance under the UBM.
+
+Gradient descent, PCA and least squares with a cut-off all favour the features with the largest
+numbers. Run in these units, they give the same model however the features were scaled.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dfasv.maths.gmm import Gmm, side_by_side
+from dfasv.maths.scoring import Frames, Statistics
+
+
+class Units(NamedTuple):
+    centre: np.ndarray  # (D,)
+    scale: np.ndarray  # (D,)
+
+    @classmethod
+    def standard(cls, ubm: Gmm) -> "Units":
+        centre = ubm.weights @ ubm.means
+        variance = ubm.weights @ (ubm.variances + (ubm.means - centre) ** 2)
+        return cls(centre, np.sqrt(variance))
+
+    @classmethod
+    def as_given(cls, dim: int) -> "Units":
+        return cls(np.zeros(dim), np.ones(dim))
+
+    def means(self, means: np.ndarray) -> np.ndarray:
+        return (means - self.centre) / self.scale
+
+    def original(self, means: np.ndarray) -> np.ndarray:
+        """The inverse of `means`."""
+        return self.centre + means * self.scale
+
+    def gmm(self, gmm: Gmm) -> Gmm:
+        return Gmm(gmm.weights, self.means(gmm.means), gmm.variances / self.scale**2)
+
+    def statistics(self, statistics: Statistics) -> Statistics:
+        return Statistics(statistics.counts, statistics.about(self.centre) / self.scale)
+
+    def frames(self, frames: Frames) -> Frames:
+        features = frames.rows[:, : len(self.scale)] - self.centre.astype(np.float32)
+        features /= self.scale.astype(np.float32)
+        return replace(frames, rows=side_by_side(features, 1.0))
