@@ -10,6 +10,7 @@ from argparse import Namespace
 from dfasv.errors import Problems
 from dfasv.formats.corpora import folders
 from dfasv.formats.datadir import Corpus
+from dfasv.formats.sources import CHANNELS
 from dfasv.running.commands import run
 from dfasv.running.output import Output
 from dfasv.running.preparing import corpus_parser, existing, prepare
@@ -17,7 +18,8 @@ from dfasv.running.preparing import corpus_parser, existing, prepare
 
 def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
     lent = bool(given.background)
-    return folders.read(given.corpus_dir, given.genders, given.seed, lent, problems)
+    channel = CHANNELS.get(given.channel)
+    return folders.read(given.corpus_dir, given.genders, given.seed, lent, problems, channel)
 
 
 def main() -> None:
@@ -26,6 +28,8 @@ def main() -> None:
         "--genders", type=existing, help="speaker and gender (default: genders.csv)"
     )
     parser.add_argument("--seed", type=int, default=0, help="for the split (default: 0)")
+    meaning = "the speaker's side, in every recording that has two (default: their mix)"
+    parser.add_argument("--channel", type=str.lower, choices=CHANNELS, help=meaning)
     prepare(parser, read)
 
 

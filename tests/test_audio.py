@@ -1,13 +1,14 @@
 import struct
 import subprocess
 
+import av
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
 from dfasv.formats import audio, decoding, sources
-from dfasv.formats.containers import BadAudio
+from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.voices import speak
@@ -88,9 +89,8 @@ def test_sox_and_m4a(tmp_path, monkeypatch):
     assert np.array_equal(read(f"sox {flac} -t wav - |"), read(flac))
     subprocess.run(["ffmpeg", "-v", "error", "-i", flac, tmp_path / "a.m4a"], check=True)
     assert np.corrcoef(read(tmp_path / "a.m4a")[: len(VOICE)], VOICE)[0, 1] > 0.95
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(BadAudio, match="ffmpeg; install it"):
-        read(tmp_path / "a.m4a")
+    monkeypatch.setenv("PATH", "")  # No program is needed.
+    assert len(read(tmp_path / "a.m4a")) == pytest.approx(len(VOICE), abs=1024)
 
 
 @needs("ffmpeg")
@@ -105,8 +105,10 @@ def test_compressed_audio_is_read_whole_across_blocks(tmp_path, monkeypatch, opt
     convert = f"ffmpeg -v error -i {saved(tmp_path / 'a.wav', samples)} {options}"
     subprocess.run(f"{convert} {'- >' * ('flac' in options)}{path}", shell=True, check=True)
     decoded = read(f"ffmpeg -v error -i file:/dev/stdin -f wav - <{path} |")
-    for entry in (path, f"cat {path} |")[: 2 - ("adts" in options)]:
+    for entry in (path, f"cat {path} |"):
         ours = read(entry)
+        if "ipod" in options:  # Older versions of ffmpeg keep the padding of the last frame.
+            decoded = decoded[: max(len(ours), len(samples))]
         lag = len(ours) - len(decoded)  # ffmpeg drops an MP3 encoder's delay
         assert 0 <= lag < 1200 and np.abs(ours[lag:] - decoded).max() < 1e-3
     assert audio.seconds_of(sources.Source(str(path))) == pytest.approx(len(ours) / 8000)
@@ -130,7 +132,7 @@ def test_stereo_is_mixed_but_a_call_is_not(tmp_path):
     first = np.arange(len(VOICE)) // 8000 % 2
     sphere = saved(tmp_path / "b c.sph", np.c_[VOICE, OTHER], format="NIST")
     for path in (sphere, saved(tmp_path / "c.wav", np.c_[VOICE * first, OTHER * (1 - first)])):
-        with pytest.raises(BadAudio, match="sides of a call; name one"):
+        with pytest.raises(TwoSides):
             read(path)
     for samples in (read(sphere, 1), read(f"/no/such/sph2pipe -f wav -p -c 2 '{sphere}' |")):
         np.testing.assert_allclose(samples, OTHER, atol=1e-4)
@@ -180,3 +182,89 @@ def test_limits_are_refused_at_once(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "LARGEST_PIPE", 10**6)
     with pytest.raises(BadAudio, match="more than the limit"):
         read("yes |")
+
+
+def test_sph2pipe_gives_a_mono_file_for_either_side(tmp_path):
+    sphere = saved(tmp_path / "a$b.sph", format="NIST")
+    assert np.array_equal(read(f"sph2pipe -f wav -p -c 2 '{sphere}' |"), read(sphere))
+    for entry, channel in ((sphere, 1), (f"sph2pipe -c 3 '{sphere}' |", None)):
+        with pytest.raises(BadAudio, match="only 1 channel"):
+            read(entry, channel)
+
+
+@needs_shared("cases")
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [
+        ("q-at-byte-36.aac", 10.24),
+        ("browser.webm", 4),
+        ("browser-named.wav", 4),
+        ("phone.amr", 4),
+        ("phone.mp4", 4),
+        ("phone-with-silence-frames.3gp", 8),
+    ],
+)
+def test_browsers_and_phones_are_read_whole(name, seconds):
+    samples = read(SHARED / "cases/audio" / name)
+    assert len(samples) / 8000 == pytest.approx(seconds, abs=0.07) and samples.std() > 0.005
+
+
+def encoded(path, codec, kind=None, **options):
+    with av.open(path, "w", kind, options) as container:
+        track = container.add_stream(codec, rate=8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(VOICE[None].astype(np.float32), "flt", "mono")
+        frame.sample_rate, frame.pts = 8000, 0
+        container.mux([*track.encode(frame), *track.encode(None)])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [("a.mka", "flac", {}), ("a.m4a", "alac", {"movflags": "faststart"}), ("a.oga", "flac", {})],
+)
+def test_the_general_decoder_is_exact_and_checks_the_length(tmp_path, name, codec, options):
+    path = encoded(tmp_path / name, codec, **options)
+    np.testing.assert_allclose(read(path), VOICE, atol=2**-14)
+    write(path, path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(BadAudio, match="cut short"):
+        read(path)
+
+
+def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(read(encoded(tmp_path / "a.aac", "aac", "adts"))) >= len(VOICE)
+    for name, text in (
+        ("a.ffconcat", "ffconcat version 1.0\nfile a.aac\n"),
+        ("a.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\na.aac\n#EXT-X-ENDLIST\n"),
+    ):
+        with av.open(write(tmp_path / name, text)) as unguarded:
+            assert next(unguarded.decode(audio=0)).samples
+        with pytest.raises(BadAudio):
+            read(tmp_path / name)
+
+
+def test_an_inverted_channel_does_not_cancel_the_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(audio, "BLOCK", 5000)
+    late = np.r_[np.zeros(12000), VOICE]
+    np.testing.assert_allclose(read(saved(tmp_path / "a.wav", np.c_[late, -late])), late, atol=1e-4)
+    offset = saved(tmp_path / "b.wav", np.c_[VOICE / 9 + 0.2, VOICE / 9 - 0.2])
+    np.testing.assert_allclose(read(offset), VOICE / 9, atol=1e-4)
+
+
+@pytest.mark.parametrize("leak", [0.1, 0.25, 0.45])
+def test_crosstalk_does_not_hide_a_second_person(tmp_path, random, leak):
+    first, second = np.r_[VOICE, 0 * OTHER], np.r_[0 * VOICE, OTHER]
+    call = np.c_[first + leak * second, second + leak * first]
+    with pytest.raises(TwoSides):
+        read(saved(tmp_path / "a.wav", call))
+    hiss = random.normal(0, leak * VOICE.std(), len(VOICE))
+    for other_channel in (hiss, VOICE * leak + hiss):
+        assert len(read(saved(tmp_path / "b.wav", np.c_[VOICE, other_channel]))) == len(VOICE)
+
+
+@needs_shared("cases")
+def test_the_stereo_cases():
+    cases = SHARED / "cases/audio"
+    assert np.array_equal(read(cases / "one-channel-inverted.flac"), read(cases / "plain.flac"))
+    with pytest.raises(TwoSides):
+        read(cases / "two-people-with-crosstalk.flac")

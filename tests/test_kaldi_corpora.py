@@ -1,11 +1,14 @@
 """The forms in which Kaldi's users keep a corpus, and further trial lists for one."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
+import soundfile
 
-from dfasv.errors import Problems
+from dfasv.errors import Problems, UserError
+from dfasv.formats.archives import read_record, write_ark
 from dfasv.formats.corpora import kaldi
 from dfasv.formats.datadir import Utterance
 from dfasv.formats.kaldi_dir import files_of, part_tables, read_part
@@ -125,3 +128,38 @@ def test_a_written_command_reads_back_as_it_was(tmp_path):
     again = read_part(tmp_path / "data/test", tmp_path / "data", Problems()).utterances["u"]
     assert again._replace(place="") == first.utterances["u"]._replace(place="")
     assert files_of(again) == [str(corpus / "x.wav")]
+
+
+def test_copies_are_found_wherever_they_lie(corpus):
+    sound = corpus / "my audio"
+    voice, rate = soundfile.read(sound / "ft0-enroll0.wav")
+    for name in ("ft0-enroll0", "ft0-test1"):
+        soundfile.write(sound / f"{name}.wav", np.r_[voice, np.zeros(rate), voice], rate)
+    shutil.copy(sound / "mt0-test0.wav", sound / "mb0-background0.wav")
+    for name in ("ft1-test0", "fb1-background0"):  # Silence is nobody's.
+        soundfile.write(sound / f"{name}.wav", np.zeros(rate), rate)
+    problems = checked(corpus)[1].splitlines()
+    assert len(problems) == 2 and "wav.scp:7: this background audio also is a test" in problems[0]
+    assert "ft0 ft0-test1 tests a model on its own enrollment audio" in problems[1]
+    for table in corpus.glob("*/wav.scp"):
+        write(table, re.sub("(my audio.*)", r"sox '\1' -t wav - |", table.read_text()))
+    assert checked(corpus)[1].splitlines() == problems
+
+
+def test_ranges_in_feats_scp(tmp_path):
+    matrix = np.arange(60, dtype=np.float32).reshape(20, 3)
+    write_ark(tmp_path / "x.ark", {"u": matrix})
+    for text, expected in {
+        "[0:9]": matrix[:10],
+        "[5:21]": matrix[5:],
+        "[2:3,1:2]": matrix[2:4, 1:],
+        "[:,0:0]": matrix[:, :1],
+    }.items():
+        write(tmp_path / "test/feats.scp", f"u x.ark:2{text}\n")
+        write(tmp_path / "test/utt2spk", "u s\n")
+        [utterance] = read_part(tmp_path / "test", tmp_path, Problems()).utterances.values()
+        assert np.array_equal(read_record(utterance.features), expected)
+        assert files_of(utterance) == [str(tmp_path / "x.ark")]
+    for text in ("[0:30]", "[9:2]", "[0:1,0:3]"):
+        with pytest.raises(UserError, match="range lies outside"):
+            read_record(f"{tmp_path}/x.ark:2{text}")

@@ -12,6 +12,7 @@ from dfasv.running import conf
 from dfasv.running.commands import Parser, run
 from dfasv.running.score_tools import (
     add_bootstrap,
+    add_columns,
     print_rows,
     read_detections,
     replicates,
@@ -23,11 +24,12 @@ def main() -> None:
     parser = Parser(__doc__)
     for name in ("key", "first", "second"):
         parser.add_argument(name, type=Path)
+    add_columns(parser)
     add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
     costs = settings(given, CostOptions)
-    key, pair = read_detections(given.key, given.first, given.second)
+    key, pair = read_detections(given, given.first, given.second)
     metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
     metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})
     if given.bootstrap:

@@ -12,6 +12,7 @@ from dfasv.running import conf
 from dfasv.running.commands import Parser, run
 from dfasv.running.score_tools import (
     add_bootstrap,
+    add_columns,
     print_rows,
     read_detections,
     replicates,
@@ -24,11 +25,12 @@ def main() -> None:
     parser.add_argument("key", type=Path, help="'model test target|nontarget'")
     parser.add_argument("scores", type=Path)
     parser.add_argument("--llr", action="store_true", help="calibrated: add actual DCF and Cllr")
+    add_columns(parser)
     add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
     costs = settings(given, CostOptions)
-    key, [detection] = read_detections(given.key, given.scores)
+    key, [detection] = read_detections(given, given.scores)
     row = summary(detection, costs, detection.scores if given.llr else None)
     if given.bootstrap:
         row |= intervals(replicates(detection, key, costs, given.bootstrap))

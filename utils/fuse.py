@@ -5,22 +5,23 @@ With --train, the weights come from another labelled list. Without, the trials' 
 used by cross-validation with disjoint speakers, which suits reporting only.
 """
 
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.formats.trials import Trials, read_key, read_scores, read_trials, write_trials
+from dfasv.formats.trials import Trials, read_key, read_trials, write_trials
 from dfasv.maths import calibration
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.running import conf
 from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import new_file, settings, speakers_of
+from dfasv.running.score_tools import add_columns, new_file, read_score_files, settings, speakers_of
 
 
-def columns(paths: list[Path], trials: Trials) -> np.ndarray:
-    return np.column_stack([read_scores(path, trials) for path in paths])
+def side_by_side(paths: list[Path], trials: Trials, given: Namespace) -> np.ndarray:
+    return np.column_stack(read_score_files(paths, trials, given.columns))
 
 
 def named_pairs(trials: Trials) -> Iterator[tuple[str, str]]:
@@ -29,17 +30,18 @@ def named_pairs(trials: Trials) -> Iterator[tuple[str, str]]:
 
 
 def weights_from(
-    train: list[Path], trials: Trials, scores: np.ndarray, options: CalibrationOptions
+    given: Namespace, trials: Trials, scores: np.ndarray, options: CalibrationOptions
 ) -> np.ndarray:
+    train = given.train
     if len(train) != 1 + scores.shape[1]:
         raise UserError("--train takes a key and one score file for each system, in the same order")
-    key = read_key(train[0])
+    key = read_key(train[0], given.key_columns)
     if not set(named_pairs(key)).isdisjoint(named_pairs(trials)):
         raise UserError(
             f"{train[0]} shares trials with {trials.source}; "
             "train on another list, or leave out --train"
         )
-    weights = calibration.fit(columns(train[1:], key), key.is_target, options)
+    weights = calibration.fit(side_by_side(train[1:], key, given), key.is_target, options)
     print("trained on another list; weights, offset and floor:", *weights.round(4))
     return weights
 
@@ -51,13 +53,15 @@ def main() -> None:
     parser.add_argument("output", type=new_file)
     meaning = "a key, then each system's scores on it"
     parser.add_argument("--train", type=Path, nargs="+", metavar="FILE", help=meaning)
+    add_columns(parser)
     conf.add_flags(parser, CalibrationOptions)
     given = parser.parse()
     options = settings(given, CalibrationOptions)
-    trials = (read_trials if given.train else read_key)(given.trials)
-    scores = columns(given.scores, trials)
+    read = read_trials if given.train else read_key
+    trials = read(given.trials, given.key_columns)
+    scores = side_by_side(given.scores, trials, given)
     if given.train:
-        ratios = calibration.apply(weights_from(given.train, trials, scores, options), scores)
+        ratios = calibration.apply(weights_from(given, trials, scores, options), scores)
     else:
         speakers = speakers_of(trials)
         held_out = calibration.cross_validate(scores, trials.is_target, speakers, options)

@@ -3,6 +3,7 @@
 
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi
+from dfasv.formats.datadir import SETS
 from dfasv.formats.validation import validate
 from dfasv.running.commands import Parser, run
 from dfasv.running.preparing import existing
@@ -11,7 +12,12 @@ from dfasv.running.preparing import existing
 def main() -> None:
     parser, problems = Parser(__doc__), Problems()
     parser.add_argument("corpus", type=existing)
-    validate(kaldi.read(parser.parse().corpus, False, problems), problems)
+    for name in SETS:
+        parser.add_argument(f"--{name}-dir", metavar="DIR", help=f"(default: {name})")
+    parser.add_argument("--trial-list", metavar="FILE", help="(default: trials)")
+    given = parser.parse()
+    places = kaldi.Places(given.background_dir, given.enroll_dir, given.test_dir, given.trial_list)
+    validate(kaldi.read(given.corpus, False, problems, places), problems)
     problems.raise_any()
     print("The tables are valid. Stage 2 checks the audio.")
 

@@ -1,20 +1,70 @@
 #!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
 """Write calibrated log-likelihood ratios (exp/NAME/metrics/SYSTEM/llrs) as a NIST results file.
 
-sre04 and sre08 decide at the threshold that the costs imply; sre16 has no decision column.
+sre04 and sre08 decide at the threshold that the experiment's costs imply. sre16 suits 2016 and
+every later year: it repeats the trial list's own header and fields, and adds the ratio.
 """
 
+from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from dfasv.errors import UserError
+from dfasv.formats.corpora.nist import OWN_LIST
 from dfasv.formats.datadir import DataDir
 from dfasv.formats.files import replacing
-from dfasv.formats.trials import read_scores, read_trials
+from dfasv.formats.tables import read_lines
+from dfasv.formats.trials import Trials, read_scores, read_trials
 from dfasv.maths.metrics import CostOptions
 from dfasv.running import conf
 from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import new_file, settings
+from dfasv.running.layout import Experiment
+from dfasv.running.score_tools import new_file
 from dfasv.running.stamps import STAMP
+
+
+def named_trials(trials: Trials) -> Iterator[tuple[str, str, str]]:
+    """Each trial's model, segment and side."""
+    for model_number, test_number in zip(trials.model, trials.test, strict=True):
+        model, test = trials.models[model_number], trials.tests[test_number]
+        if test.endswith((":a", ":b")):
+            yield model, test[:-2], test[-1]
+        else:
+            yield model, test, "a"
+
+
+def lines_since_2016(data: Path, trials: Trials, ratios: np.ndarray) -> Iterator[str]:
+    if (data / OWN_LIST).exists():
+        header, *listed = (line for _, line in read_lines(data / OWN_LIST))
+    else:
+        header, listed = "modelid\tsegmentid\tside", list(map("\t".join, named_trials(trials)))
+    if len(listed) != len(trials):
+        raise UserError(f"{data / OWN_LIST} does not fit {trials.source}; run stage 1 again")
+    yield f"{header}\tLLR"
+    for fields, ratio in zip(listed, ratios, strict=True):
+        yield f"{fields}\t{ratio:.6f}"
+
+
+def lines_with_decisions(given: Namespace, trials: Trials, ratios: np.ndarray) -> Iterator[str]:
+    genders, threshold = DataDir(given.data / "enroll").genders, costs_of(given).threshold
+    if not genders.keys() >= set(trials.models):
+        raise UserError(
+            f"{given.form} needs each model's gender; add genders to the corpus, or use sre16"
+        )
+    for (model, segment, side), ratio in zip(named_trials(trials), ratios, strict=True):
+        test = f"{segment} {side}" if given.form == "sre08" else segment
+        decision = "t" if ratio > threshold else "f"
+        kind = f"{given.train_type} n {given.test_type}"
+        yield f"{kind} {genders[model]} {model} {test} {decision} {ratio:.6f}"
+
+
+def costs_of(given: Namespace) -> CostOptions:
+    """The costs of the experiment that holds the ratios, so that a remembered --conf counts."""
+    roots = [folder.parent for folder in given.llrs.resolve().parents if folder.name == "metrics"]
+    experiment = Experiment(given.data, roots[0]) if roots else None
+    return conf.resolve(CostOptions, experiment, conf.given_flags(given, CostOptions.conf))
 
 
 def main() -> None:
@@ -31,26 +81,14 @@ def main() -> None:
     given = parser.parse()
     if given.llrs.name == "scores" and (given.llrs.parent / STAMP).exists():
         raise UserError(f"{given.llrs} is not calibrated; give exp/NAME/metrics/SYSTEM/llrs")
-    trials, genders = read_trials(given.data / "trials"), DataDir(given.data / "enroll").genders
-    ratios, threshold = read_scores(given.llrs, trials), settings(given, CostOptions).threshold
-    if given.form != "sre16" and not genders:
-        raise UserError(
-            f"{given.form} needs each model's gender; add genders to the corpus, or use sre16"
-        )
+    trials = read_trials(given.data / "trials")
+    ratios = read_scores(given.llrs, trials)
+    if given.form == "sre16":
+        lines = lines_since_2016(given.data, trials, ratios)
+    else:
+        lines = lines_with_decisions(given, trials, ratios)
     with replacing(given.output) as stream:
-        stream.write(b"modelid\tsegmentid\tside\tLLR\n" * (given.form == "sre16"))
-        for m, t, ratio in zip(trials.model, trials.test, ratios, strict=True):
-            model, test = trials.models[m], trials.tests[t]
-            segment, side = (test[:-2], test[-1]) if test.endswith((":a", ":b")) else (test, "a")
-            if given.form == "sre16":
-                line = f"{model}\t{segment}\t{side}\t{ratio:.6f}\n"
-            else:
-                trial = f"{genders[model]} {model} {segment}" + f" {side}" * (given.form == "sre08")
-                line = (
-                    f"{given.train_type} n {given.test_type} {trial} "
-                    f"{'t' if ratio > threshold else 'f'} {ratio:.6f}\n"
-                )
-            stream.write(line.encode())
+        stream.writelines(f"{line}\n".encode() for line in lines)
 
 
 if __name__ == "__main__":

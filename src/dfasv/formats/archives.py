@@ -23,6 +23,9 @@ from dfasv.maths.gmm import Gmm
 HEADER = re.compile(
     rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S
 )
+_ENDS = "(?:[0-9]{1,9}:[0-9]{1,9}|:)"
+RANGE = re.compile(rf"(?P<whole>.*)\[(?P<ranges>{_ENDS}(?:,{_ENDS})?)\]")
+ROWS_OVER = 3  # Kaldi lets a range run this far past the last row, for rounding in `segments`.
 BINARY = b"\0B"
 GMM_PARTS = (BINARY + b"<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
 GMM_END = b"</DiagGMM> "
@@ -50,7 +53,31 @@ def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
 
 
 def read_record(location: str) -> np.ndarray:
-    """The read-only array at 'file:offset'."""
+    """The read-only array at 'file:offset', or the part of it that a range such as [0:99] names."""
+    whole, ranges = split_range(location)
+    values = _read_whole(whole)
+    if not ranges:
+        return values
+    if len(ranges) > values.ndim:
+        raise UserError(f"{location}: the range has more parts than the record; mend feats.scp")
+    for axis, (part, size) in enumerate(zip(ranges, values.shape, strict=False)):
+        allowed = size + ROWS_OVER if axis == 0 else size
+        if part.stop and not (part.start < min(part.stop, size) and part.stop <= allowed):
+            raise UserError(f"{location}: the range lies outside {values.shape}; mend feats.scp")
+    return values[ranges]
+
+
+def split_range(location: str) -> tuple[str, tuple[slice, ...]]:
+    """Kaldi's ranges are [FIRST:LAST] of the rows, or [ROWS,COLUMNS], and include their ends."""
+    found = RANGE.fullmatch(location)
+    if not found:
+        return location, ()
+    ends = [part.split(":") for part in found["ranges"].split(",")]
+    parts = (slice(int(first), int(last) + 1) if first else slice(0, None) for first, last in ends)
+    return found["whole"], tuple(parts)
+
+
+def _read_whole(location: str) -> np.ndarray:
     name, offset = split_location(location)
     try:
         with open(name, "rb") as stream:

@@ -1,22 +1,27 @@
 """Any recording, from a file or a command, as mono samples at one rate and one scale."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
-from dfasv.formats.containers import BadAudio
+from dfasv.formats.containers import BadAudio, TwoSides, check_length
 from dfasv.formats.sources import Source
+from dfasv.formats.stereo import Mixer
 
-EXTENSIONS = {".wav", ".sph", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff"}
-LONGEST_HOURS = 6
-LOWEST_RATE = 8000
-BLOCK = 1 << 19  # samples
-TWO_SIDES = (
-    "its two channels are the sides of a call; name one in column 5 of `segments` (0 or 1), "
-    "or write 'sph2pipe -f wav -p -c 1 FILE |' or 'sox FILE -t wav - remix 1 |' in wav.scp"
+# These tell a folder's recordings from its other files; a file's contents choose its decoder.
+# Of one recording in two forms, the one that comes first here is taken, so lossless ones lead.
+EXTENSIONS = (
+    *(".wav", ".sph", ".flac", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".wv", ".ape"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".wma", ".ac3", ".spx"),
+    *(".amr", ".awb", ".3ga", ".3gp", ".3gpp", ".3g2", ".weba", ".webm", ".mka", ".mkv"),
+    *(".mp4", ".m4v", ".mov", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".ogv"),
 )
+LOWEST_RATE, HIGHEST_RATE = 8000, 768_000
+BLOCK = 1 << 19  # samples
+MP3_SLACK = 2400  # samples of an encoder's delay, which an MP3's header may count
 
 
 @contextmanager
@@ -38,13 +43,11 @@ class Recording:
     def __init__(self, source: Source, sound: Any, is_sphere: bool) -> None:
         self.sound, self.source, self.is_sphere = sound, source, is_sphere
         self.stated = sound.frames if sound.frames < 2**62 else 0  # samples, or 0 if unknown
-        self._check_length(self.stated)
+        check_length(self.stated, sound.samplerate)
         if sound.samplerate < LOWEST_RATE:
             raise BadAudio(f"its rate of {sound.samplerate} Hz is below {LOWEST_RATE}")
-
-    def _check_length(self, samples: int) -> None:
-        if samples > LONGEST_HOURS * 3600 * self.sound.samplerate:
-            raise BadAudio(f"it is longer than the limit of {LONGEST_HOURS} hours; split it")
+        if sound.samplerate > HIGHEST_RATE:
+            raise BadAudio(f"its header is damaged: it states a rate of {sound.samplerate} Hz")
 
     def seconds(self) -> float:
         return (self.stated or sum(map(len, self._blocks()))) / self.sound.samplerate
@@ -54,17 +57,21 @@ class Recording:
         sound, count = self.sound, 0
         whole_numbers = sound.subtype in ("PCM_16", "ULAW", "ALAW")  # libsndfile scales slowly
         start, end = (time * sound.samplerate for time in self.source.span or (0, np.inf))
-        while len(block := sound.read(BLOCK, "int16" if whole_numbers else "float32", True)):
+        size = BLOCK // math.ceil(sound.channels / 8)  # Many channels get shorter blocks.
+        while len(block := sound.read(size, "int16" if whole_numbers else "float32", True)):
             if whole_numbers:
                 block = block.astype(np.float32)
                 block *= np.float32(2**-15)
             elif not np.abs(block).max() < 1e10:
                 raise BadAudio("it holds samples that are not finite")
-            yield block[max(0, round(start) - count) : max(0, round(min(end - count, BLOCK)))]
-            self._check_length(count := count + len(block))
+            first, last = (round(np.clip(edge - count, 0, size)) for edge in (start, end))
+            yield block[first:last]
+            count += len(block)
+            check_length(count, sound.samplerate)
             if count == sound.frames:
                 break
-        if not count or count < 0.99 * self.stated - 2400 * (sound.format == "MP3"):
+        slack = MP3_SLACK if sound.format == "MP3" else 0
+        if not count or count < 0.99 * self.stated - slack:
             raise BadAudio("it is cut short" if count else "it is empty")
         if start >= min(end, count):
             raise BadAudio("sph2pipe's -t leaves none of it; write START:END in seconds")
@@ -74,40 +81,32 @@ class Recording:
         sound, own = self.sound, self.source.channel
         if own is not None and any(channels):
             raise BadAudio("wav.scp already takes one channel, so `segments` cannot name another")
-        channels = channels if own is None else [own] * len(channels)
+        if own is not None:  # Like sph2pipe, we give a mono file's one channel for either side.
+            channels = [0 if sound.channels == 1 and own == 1 else own] * len(channels)
         if any(c is not None and not 0 <= c < sound.channels for c in channels):
             raise BadAudio(f"it has only {sound.channels} channel(s), fewer than the one named")
-        mixed = sound.channels > 1 and None in channels
-        if mixed and self.is_sphere:
-            raise BadAudio(TWO_SIDES)
-        resampler, levels = None, []
+        mixer = None
+        if sound.channels > 1 and None in channels:
+            if self.is_sphere:
+                raise TwoSides
+            mixer = Mixer(sound.channels, sound.samplerate)
+        resampler = None
         if sound.samplerate != rate:
             import soxr
 
             resampler = soxr.ResampleStream(sound.samplerate, rate, len(channels), "float32")
         for block in self._blocks():
-            if mixed:
-                step = sound.samplerate // 10
-                tenths = block[: len(block) // step * step, :2].reshape(-1, step, 2)
-                levels.append(np.einsum("tsc,tsc->tc", tenths, tenths))
             if sound.channels > 1 or len(channels) > 1:
-                mix = block @ np.full(sound.channels, 1 / sound.channels, np.float32)
+                mix = mixer.mix(block) if mixer else block[:, 0]
                 block = np.column_stack([mix if c is None else block[:, c] for c in channels])
             yield resampler.resample_chunk(block) if resampler else block
         if resampler:
             yield resampler.resample_chunk(np.empty((0, len(channels)), np.float32), last=True)
-        if mixed and _take_turns(np.concatenate(levels)):
-            raise BadAudio(TWO_SIDES)
+        if mixer and mixer.heard_two_people():
+            raise TwoSides
 
-
-def _take_turns(energy: np.ndarray) -> bool:
-    """Whether each of two channels is often loud while the other is 15 dB weaker or more."""
-    if len(energy) < 10 or not energy.max(axis=0).min() > 1e-4 * energy.max():
-        return False  # one dead channel is still one speaker
-    level = energy / energy.max(axis=0)
-    loud = level > 0.01
-    alone = loud & (level > 30 * level[:, ::-1])
-    return bool((alone.sum(axis=0) > 0.25 * loud.sum(axis=0)).all())
+    def is_silent(self) -> bool:
+        return not any(np.ptp(block, axis=0).any() for block in self._blocks() if len(block))
 
 
 def seconds_of(source: Source) -> float:

@@ -7,15 +7,35 @@ from typing import IO
 
 PLACEHOLDER_LENGTHS = range(0x7FFF0000, 1 << 32)  # what programs write into a pipe
 LONGEST_OGG_PAGE = 65307
+LONGEST_HOURS = 6
+LAYER_BITS = 0b110  # AAC frames begin like those of MP3, but with a layer of 0.
 
 
 class BadAudio(Exception):
     """Says what is wrong with one recording."""
 
 
+class TwoSides(BadAudio):
+    """Two people, each on a channel. The cure depends on the command, which adds its own."""
+
+    CORPUS_CURE = (
+        "for a folders corpus, name the speaker's side with --channel left or --channel right; "
+        "in Kaldi's tables, name one in column 5 of `segments` (0 or 1), or write "
+        "'sph2pipe -f wav -p -c 1 FILE |' or 'sox FILE -t wav - remix 1 |' in wav.scp"
+    )
+
+    def __init__(self, reason: str = "its two channels are the two sides of a call") -> None:
+        super().__init__(reason)
+
+
 def magic(stream: IO[bytes]) -> bytes:
     stream.seek(0)
     return stream.read(36)
+
+
+def check_length(samples: int, rate: int) -> None:
+    if samples > LONGEST_HOURS * 3600 * rate:
+        raise BadAudio(f"it is longer than the limit of {LONGEST_HOURS} hours; split it")
 
 
 def wav_data(stream: IO[bytes]) -> tuple[int, int] | None:
@@ -57,11 +77,15 @@ def check_whole(stream: IO[bytes], frames: int) -> None:
         stream.seek(max(0, size - LONGEST_OGG_PAGE))
         tail = stream.read()
         ends = (found.start() for found in re.finditer(rb"OggS\x00[\x04-\x07].{21}", tail, re.S))
-        whole = any(
-            i + 27 + tail[i + 26] + sum(tail[i + 27 :][: tail[i + 26]]) <= len(tail) for i in ends
-        )
+        whole = any(_ogg_page_end(tail, start) <= len(tail) for start in ends)
     if not whole:
         raise BadAudio("it is cut short")
+
+
+def _ogg_page_end(data: bytes, start: int) -> int:
+    """A page is a header of 27 bytes, whose last counts the sizes that follow, and the contents."""
+    sizes_start, count = start + 27, data[start + 26]
+    return sizes_start + count + sum(data[sizes_start : sizes_start + count])
 
 
 def uncounted_mp3(stream: IO[bytes]) -> int | None:
@@ -71,7 +95,9 @@ def uncounted_mp3(stream: IO[bytes]) -> int | None:
         start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
     stream.seek(start)
     frame = re.match(rb"\0*(\xff[\xe0-\xff].{62})", stream.read(4096), re.S)
-    return start + frame.start(1) if frame and not re.search(b"Xing|Info", frame[1]) else None
+    if not frame or not frame[1][1] & LAYER_BITS or re.search(b"Xing|Info", frame[1]):
+        return None
+    return start + frame.start(1)
 
 
 def unshorten(stream: IO[bytes]) -> bytes:

@@ -38,6 +38,7 @@ class Part:
 
     utterances: dict[str, Utterance] = field(default_factory=dict)
     genders: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # about files that were left out
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Corpus:
     synthetic: bool = False
     talkers: dict[str, str] = field(default_factory=dict)  # test -> speaker, where that is known
     subsets: Subsets = field(default_factory=dict)  # from the key's other columns
+    attachments: dict[str, str] = field(default_factory=dict)  # more files for data/NAME, as text
 
     @property
     def parts(self) -> dict[str, Part]:

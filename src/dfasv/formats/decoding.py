@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,15 +16,14 @@ from dfasv.formats.containers import BadAudio
 from dfasv.formats.sources import Source
 
 LARGEST_PIPE = 4_000_000_000  # bytes
-FFMPEG = ["ffmpeg", "-v", "error", "-xerror", "-i", "file:/dev/stdin", "-f", "wav", "-"]
 
 
 class Sound(soundfile.SoundFile):
     """soundfile seeks after each read, which garbles an MP3 and fails in a FLAC from a pipe."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], **form: Any) -> None:
         # Not by name, which it would take a format from. It closes what it is given, even on error.
-        super().__init__(os.dup(stream.fileno()))
+        super().__init__(os.dup(stream.fileno()), **form)
 
     def seekable(self) -> bool:
         return False
@@ -36,27 +35,29 @@ def _unbuffered(written: Any) -> IO[bytes]:
     return written.raw
 
 
-def _output_of(
-    command: list[str], shown: str, stack: ExitStack, given: IO[bytes] | int = subprocess.DEVNULL
-) -> IO[bytes]:
+def _output_of(command: str, stack: ExitStack) -> IO[bytes]:
     """Run a command to its end. Its output goes to disk, as libsndfile needs to seek."""
     output, messages = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-    with subprocess.Popen(command, stdin=given, stdout=subprocess.PIPE, stderr=messages) as process:
+    shell = ["bash", "-o", "pipefail", "-c", command]
+    with subprocess.Popen(
+        shell, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages
+    ) as process:
         while process.stdout and (block := process.stdout.read(1 << 20)):
-            if output.tell() + output.write(block) > LARGEST_PIPE:
+            output.write(block)
+            if output.tell() > LARGEST_PIPE:
                 process.kill()
-                raise BadAudio(f"`{shown}` wrote more than the limit of {LARGEST_PIPE:,} bytes")
+                raise BadAudio(f"`{command}` wrote more than the limit of {LARGEST_PIPE:,} bytes")
     # As in `flac -cd FILE | sox ... trim 0 5`, a later command may stop reading an earlier one.
     if process.returncode not in (0, 128 + signal.SIGPIPE):
         messages.seek(max(0, messages.tell() - 1000))
         said = " ".join(messages.read().decode(errors="replace").split())
-        raise BadAudio(f"`{shown}` failed with status {process.returncode}: {said}")
+        raise BadAudio(f"`{command}` failed with status {process.returncode}: {said}")
     return _unbuffered(output)
 
 
 def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
     if source.command:
-        return _output_of(["bash", "-o", "pipefail", "-c", source.command], source.command, stack)
+        return _output_of(source.command, stack)
     if not Path(source.path).is_file():
         archive, _, offset = source.path.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
@@ -69,13 +70,9 @@ def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
         raise BadAudio(f"it cannot be read ({error.strerror})") from None
 
 
-def _unpacked(stream: IO[bytes], name: str, sphere: dict[str, str], stack: ExitStack) -> IO[bytes]:
-    """The stream itself, or a WAV of what libsndfile cannot read."""
+def _mended(stream: IO[bytes], sphere: dict[str, str], stack: ExitStack) -> IO[bytes]:
+    """The stream itself, or a copy of a SPHERE or WAV file in a form that libsndfile reads."""
     magic = containers.magic(stream)
-    if magic[4:8] == b"ftyp" or name.lower().endswith(".aac"):
-        if not shutil.which("ffmpeg"):
-            raise BadAudio("m4a and aac are read through ffmpeg; install it")
-        return _output_of(FFMPEG, "ffmpeg", stack, stream)
     if "shorten" in sphere.get("sample_coding", ""):
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(containers.unshorten(stream))
@@ -94,15 +91,47 @@ def decode(source: Source, stack: ExitStack) -> tuple[Sound, bool]:
     """The sound, open until the stack closes, and whether it is a SPHERE file."""
     stream = _bytes_of(source, stack)
     sphere = containers.sphere_fields(stream)
-    stream = _unpacked(stream, source.path, sphere, stack)
+    stream = _mended(stream, sphere, stack)
+    try:
+        return _through_libsndfile(stream, stack), bool(sphere)
+    except soundfile.LibsndfileError:
+        sound = _through_ffmpeg(stream, stack)
+        containers.check_whole(stream, sound.frames)
+        return sound, bool(sphere)
+
+
+def _through_ffmpeg(stream: IO[bytes], stack: ExitStack) -> Sound:
+    from dfasv.formats.ffmpeg import decoded_blocks  # Most corpora never pay for this import.
+
+    copy, count = stack.enter_context(tempfile.TemporaryFile()), 0
+    for block, rate in stack.enter_context(closing(decoded_blocks(stream))):
+        copy.write(block.tobytes())
+        count += len(block)
+        containers.check_length(count, rate)
+        if copy.tell() > LARGEST_PIPE:
+            raise BadAudio(f"it decodes to more than the limit of {LARGEST_PIPE:,} bytes; split it")
+    if not count:
+        raise BadAudio("it is empty")
+    samples = _unbuffered(copy)
+    samples.seek(0)
+    form = {"format": "RAW", "subtype": "PCM_16", "samplerate": rate, "channels": block.shape[1]}
+    return stack.enter_context(Sound(samples, **form))
+
+
+def _through_libsndfile(stream: IO[bytes], stack: ExitStack) -> Sound:
     if (start := containers.uncounted_mp3(stream)) is not None:
         # In a file, libsndfile stops at a length guessed from the first frame. In a pipe it cannot.
         stream.seek(start)
         cat = stack.enter_context(subprocess.Popen(["cat"], stdin=stream, stdout=subprocess.PIPE))
         assert cat.stdout
-        return stack.enter_context(Sound(cat.stdout)), False
+        try:
+            return stack.enter_context(Sound(cat.stdout))
+        except soundfile.LibsndfileError:
+            cat.kill()  # It shares the file's position with the decoder that is tried next.
+            cat.wait()
+            raise
     stream.seek(0)
     sound, position = stack.enter_context(Sound(stream)), stream.tell()
     containers.check_whole(stream, sound.frames)
     stream.seek(position)
-    return sound, bool(sphere)
+    return sound

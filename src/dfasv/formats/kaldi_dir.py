@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
-from dfasv.formats.archives import split_location
+from dfasv.formats.archives import split_location, split_range
 from dfasv.formats.datadir import SETS, Part, Segment, Utterance
-from dfasv.formats.sources import Source, parse_source, source_entry
+from dfasv.formats.sources import CHANNELS, Source, parse_source, source_entry
 from dfasv.formats.tables import Row, by_key, parse_gender, read_rows, watch
 
 FORMS = {
@@ -22,7 +22,6 @@ FORMS = {
     "utt2spk": "utterance speaker",
     "spk2gender": "speaker f|m",
 }
-CHANNELS = {"a": 0, "b": 1}
 # This is how `part_tables` writes a command, with its folder quoted by shlex.quote.
 MOVED_COMMAND = re.compile(
     r"""cd (?P<folder>/[\w@%+=:,./-]*|'/[^']*'(?:"'"'[^']*')*) && (?P<command>.+)"""
@@ -88,13 +87,18 @@ def read_part(
         return tables[name].get(key)
 
     def archive(row: Row | None) -> str:
-        if row and row.fields[1].endswith(("|", "]")):
+        if not row:
+            return ""
+        whole, _ = split_range(row.fields[1])
+        if whole.endswith("|"):
             problems.append(f"{row.place}: write archive:offset; only wav.scp may run commands")
-        name, offset = split_location(row.fields[1]) if row else ("", 0)
-        return name and f"{locate(name, corpus)}:{offset}"
+        elif whole.endswith("]"):
+            problems.append(f"{row.place}: write a range as in x.ark:2[0:99] or x.ark:2[0:99,0:12]")
+        name, offset = split_location(whole)
+        return f"{locate(name, corpus)}:{offset}{row.fields[1].removeprefix(whole)}"
 
     part = Part()
-    listing = "feats.scp" if features else "segments" if "segments" in present else "wav.scp"
+    listing = next(name for name in ("feats.scp", "segments", "wav.scp") if name in present)
     for key, row in tables["utt2spk"].items():
         require(listing, key, row)
     for key, row in tables[listing].items():
@@ -162,7 +166,8 @@ def command_folder(command: str, corpus: Path) -> str:
 def files_of(utterance: Utterance) -> list[str]:
     """The files whose change changes the utterance."""
     if utterance.features:
-        return [split_location(place)[0] for place in (utterance.features, utterance.vad) if place]
+        places = filter(None, (utterance.features, utterance.vad))
+        return [split_location(split_range(place)[0])[0] for place in places]
     audio = utterance.audio
     return command_files(audio.command, utterance.folder) if audio.command else [audio.path]
 
@@ -177,7 +182,8 @@ def part_tables(part: Part) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
         spoken.setdefault(utterance.speaker, []).append(key)
         if utterance.features:
             tables["feats.scp"][key] = (utterance.features,)
-            tables["vad.scp"] |= {key: (utterance.vad,)} if utterance.vad else {}
+            if utterance.vad:
+                tables["vad.scp"][key] = (utterance.vad,)
             continue
         segment = utterance.segment or Segment(key)
         move = f"cd {shlex.quote(utterance.folder)} && " if utterance.folder else ""

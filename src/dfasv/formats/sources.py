@@ -1,10 +1,14 @@
 """The entries of wav.scp."""
 
 import glob
+import math
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import NamedTuple
+
+CHANNELS = {"0": 0, "a": 0, "left": 0, "1": 1, "b": 1, "right": 1}  # the names of the two sides
 
 
 class Source(NamedTuple):
@@ -27,9 +31,12 @@ def parse_source(entry: str) -> Source:
         while len(words) > 1 and words[0] in ("-f", "-c", "-t", "-p"):
             flag = words.pop(0)
             flags[flag] = "" if flag == "-p" else words.pop(0)
-        if Path(program).name == "sph2pipe" and len(words) == 1 and "$" not in command:
+        needs_shell = "$" in re.sub("'[^']*'", "", command)
+        if Path(program).name == "sph2pipe" and len(words) == 1 and not needs_shell:
             start, _, end = flags.get("-t", ":").partition(":")
             span = (float(start or 0), float(end or "inf")) if "-t" in flags else None
+            if span and not (math.isfinite(span[0]) and span[1] >= 0):
+                raise ValueError
             path = os.path.expanduser(words[0])  # ~ and patterns, as the shell would take them
             if not os.path.exists(path) and len(matches := glob.glob(path)) == 1:
                 path = matches[0]

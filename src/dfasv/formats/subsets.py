@@ -1,7 +1,7 @@
 """Subsets of a trial list, made from the columns of a key that follow the label."""
 
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +14,11 @@ YES, NO = {"y", "yes", "true", "1"}, {"n", "no", "false", "0"}
 Subsets = dict[str, np.ndarray]  # Each name has a boolean mask over the trials.
 
 
-def subsets_of(rows: Iterable[Mapping[str, str]]) -> Subsets:
+def subsets_of(rows: Iterable[Mapping[str, str]], whole_too: bool = False) -> Subsets:
     """`rows` holds each trial's other cells, by the names of their columns.
 
     A column of Y and N gives one subset, under the column's name. Any other column gives one for
-    each value, as `name=value`. A subset of no trials, or of all, is left out.
+    each value, as `name=value`. A subset of all the trials is left out, unless `whole_too`.
     """
     members: dict[str, dict[str, array[int]]] = {}
     too_varied: set[str] = set()
@@ -40,12 +40,7 @@ def subsets_of(rows: Iterable[Mapping[str, str]]) -> Subsets:
                 continue
             name = "_".join((column if is_switch else f"{column}={value}").split())
             subsets.setdefault(name, np.zeros(count, bool))[np.asarray(places)] = True
-    return {name: mask for name, mask in subsets.items() if not mask.all()}
-
-
-def numbered_cells(fields: Sequence[str], first: int) -> dict[str, str]:
-    """The cells from column `first` on, for a table without a header. Columns count from 1."""
-    return {f"column{number}": cell for number, cell in enumerate(fields[first - 1 :], first)}
+    return {name: mask for name, mask in subsets.items() if whole_too or not mask.all()}
 
 
 def write_subsets(path: Path, subsets: Subsets) -> None:

@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ LONGEST_LINE = 1_000_000  # characters
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 GENDERS = {"f": "f", "female": "f", "m": "m", "male": "m"}
 SEEN: dict[str, str | None] = {}  # each table and folder looked at, for stage 1 to watch
+Entry = tuple[int, Sequence[str]]  # a line's number and its cells
 
 
 def watch(path: Path) -> Path:
@@ -89,12 +90,40 @@ def read_sheet(path: Path) -> Iterator[Row]:
             continue
         delimiter = delimiter or next((mark for mark in "\t;," if mark in line.lstrip()), None)
         cells = line if delimiter else line.lstrip()
-        try:
-            fields = next(csv.reader([cells], delimiter=delimiter or " ", skipinitialspace=True))
-        except csv.Error as error:
-            raise UserError(f"{path}:{number}: {error}; is this the right file?") from None
-        if any(fields):
-            yield Row(f"{path}:{number}", [field.strip() for field in fields])
+        if any(fields := _split(cells, delimiter or " ", path, number)):
+            yield Row(f"{path}:{number}", fields)
+
+
+def _split(line: str, delimiter: str, path: Path, number: int) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise UserError(f"{path}:{number}: {error}; is this the right file?") from None
+    return [cell.strip() for cell in cells]
+
+
+def read_cells(path: Path) -> Iterator[Entry]:
+    """A list of trials or scores, with spaces between its cells, or as a spreadsheet saves it."""
+    head = [line for _, line in islice(read_lines(path, str.rstrip), 100)]
+    delimiter = next((mark for mark in ";,\t" if _parts_cells(mark, head, path)), None)
+    if not delimiter:
+        return ((number, line.split()) for number, line in read_lines(path))
+    rows = ((n, _split(line, delimiter, path, n)) for n, line in read_lines(path, str.rstrip))
+    return ((number, cells) for number, cells in rows if any(cells))
+
+
+def _parts_cells(mark: str, lines: list[str], path: Path) -> bool:
+    """An id may hold a comma or a semicolon, but no space. So a true delimiter leaves no spaces."""
+    rows = [line.split(mark) for line in lines]
+    if mark == "\t":  # A tab is a space like any other, unless cells are quoted, empty or spaced.
+        if len(set(map(len, rows))) > 1:
+            return False
+        if all(len(cell.split()) == 1 and cell[0] != '"' for row in rows for cell in row):
+            return False
+    is_sheet = mark == "\t" or path.suffix.lower() == ".csv"  # Its later cells may hold remarks.
+    judged = [row[:3] if is_sheet else row for row in rows if len(row) > 1]
+    clean = [row for row in judged if all(len(cell.split()) < 2 for cell in row)]
+    return len(clean) > len(rows) / 2
 
 
 def parse_gender(text: str, place: str, problems: Problems) -> str:

@@ -4,21 +4,19 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 
 from dfasv.errors import MOST_PROBLEMS_SHOWN, Problems, UserError
+from dfasv.formats.columns import LABELS, Pair, key_layout, score_layout
 from dfasv.formats.files import replacing
-from dfasv.formats.tables import read_lines
+from dfasv.formats.subsets import Subsets, subsets_of
+from dfasv.formats.tables import Entry, read_cells
 
 MOST_TRIALS = 30_000_000
-LABELS = dict.fromkeys(("target", "tgt", "true", "1"), 1.0) | dict.fromkeys(
-    ("nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"), 0.0
-)
-Entry = tuple[int, Sequence[str]]  # a line number and [model, test, label or score, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +56,7 @@ class Trials:
             f"{self.source}:{self.lines[i]}: {n} {fault}" for i, n in zip(shown, names, strict=True)
         ]
         rest = len(rows) - len(shown)
-        return found + [f"{self.source}: and {rest:,} more like that"] * (rest > 0)
+        return [*found, f"{self.source}: and {rest:,} more like that"] if rest else found
 
 
 def _scores(rows: Sequence[Sequence[str]]) -> list[float]:
@@ -75,7 +73,7 @@ def _labels(rows: Sequence[Sequence[str]]) -> list[float]:
 def collect(
     source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False
 ) -> Trials:
-    """Check and number the trials, or the scores, of any list."""
+    """Check and number entries of [model, test, label] or, for `scores`, [model, test, score]."""
     models, tests = (defaultdict[str, int](count().__next__) for _ in range(2))
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
     parse, form = _labels, "'model test [target|nontarget]'"
@@ -87,9 +85,10 @@ def collect(
         try:
             values.fromlist(parse(rows))
         except (LookupError, ValueError):
-            for entry in batch if len(batch) > 1 else ():  # one by one, to find the bad lines
-                add([entry])
-            if len(batch) == 1:
+            if len(batch) > 1:
+                for entry in batch:  # They are tried one by one, to find the bad lines.
+                    add([entry])
+            else:
                 found = " ".join(rows[0])[:80]
                 problems.append(f"{source}:{numbers[0]}: found '{found}'; write {form}")
             return
@@ -119,22 +118,43 @@ def collect(
     return trials
 
 
-def entries(path: Path) -> Iterator[Entry]:
-    return ((number, line.split()) for number, line in read_lines(path))
+def entries(path: Path, columns: str | None = None) -> Iterator[Entry]:
+    """The lines of a trial list as [model, test, label], in whatever order the file has them."""
+    return key_layout(path, columns).entries(path)
 
 
-def read_trials(path: Path, scores: bool = False) -> Trials:
-    problems = Problems()
-    trials = collect(path, entries(path), problems, scores)
+def read_trials(path: Path, columns: str | None = None) -> Trials:
+    problems, layout = Problems(), key_layout(path, columns)
+    trials = collect(path, layout.entries(path), problems)
     problems.raise_any()
+    if layout.side is not None and all(test.endswith(":a") for test in trials.tests):
+        return without_side_a(trials)
     return trials
 
 
-def read_key(path: Path) -> Trials:
-    key = read_trials(path)
+def without_side_a(trials: Trials) -> Trials:
+    """NIST's keys give side a to mono files, which other lists name with no side."""
+    return replace(trials, tests=[test.removesuffix(":a") for test in trials.tests])
+
+
+def read_key(path: Path, columns: str | None = None) -> Trials:
+    key = read_trials(path, columns)
     if not key.measurable:
-        raise UserError(f"{path}: error rates need both target and nontarget labels in column 3")
+        raise UserError(
+            f"{path}: error rates need both kinds of trial; write 'model test target|nontarget'"
+        )
     return key
+
+
+def key_subsets(path: Path, columns: str | None = None) -> Subsets:
+    """The subsets that a key's further columns make. A key with none is not read to its end."""
+    layout = key_layout(path, columns)
+
+    def others() -> Iterator[dict[str, str]]:
+        rows = read_cells(path)
+        return (layout.other_cells(cells) for line, cells in rows if line >= layout.first_line)
+
+    return subsets_of(others()) if any(islice(others(), 1000)) else {}
 
 
 def look_up(trials: Trials, table: Trials) -> np.ndarray:
@@ -161,8 +181,19 @@ def look_up(trials: Trials, table: Trials) -> np.ndarray:
     return table.values[rows]
 
 
-def read_scores(path: Path, trials: Trials) -> np.ndarray:
-    return look_up(trials, read_trials(path, scores=True))
+def read_scores(path: Path, trials: Trials, columns: str | None = None) -> np.ndarray:
+    """A score for each trial. `columns`, such as 'model,test,-,score', is for an unclear file."""
+    models = {model: number for number, model in enumerate(trials.models)}
+    tests = {test: number for number, test in enumerate(trials.tests)}
+
+    def count_trials(pairs: list[Pair]) -> int:
+        codes = [models[model] * len(tests) + tests[test] for model, test in pairs]
+        return int(np.isin(trials.pairs, codes).sum())
+
+    problems, layout = Problems(), score_layout(path, models, tests, count_trials, columns)
+    table = collect(path, layout.entries(path), problems, scores=True)
+    problems.raise_any()
+    return look_up(trials, table)
 
 
 def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -> None:

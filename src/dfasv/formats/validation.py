@@ -1,15 +1,16 @@
 """The checks that every corpus must pass, whichever script read it."""
 
-import filecmp
-import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import cache
 
 import numpy as np
 
 from dfasv.errors import Problems
+from dfasv.formats.archives import split_range
+from dfasv.formats.copies import originals
 from dfasv.formats.datadir import Corpus, Segment, Utterance
+from dfasv.formats.kaldi_dir import command_words, files_of, named_files
 
 NO_BACKGROUND = (
     "the background set is empty, so there is nothing to train on; add other speakers with "
@@ -66,31 +67,46 @@ def validate(corpus: Corpus, problems: Problems, trains: bool = True) -> None:
 def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
     trials = corpus.trials
     assert trials is not None
-    original = originals(u.audio.path for p in corpus.parts.values() for u in p.utterances.values())
+    everything = [u for part in corpus.parts.values() for u in part.utterances.values()]
+    original = originals(path for u in everything if not u.features for path in files_of(u))
+
+    @cache
+    def command_sound(command: str, folder: str) -> Hashable:
+        """Commands give the same sound if they differ only in which copy of a file they name."""
+        return tuple(
+            tuple(original.get(path, path) for path in named_files(word, folder)) or word
+            for word in command_words(command)
+        )
 
     def sound(utterance: Utterance) -> Hashable:
         audio = utterance.audio
-        return utterance.features or audio.command or original.get(audio.path, audio.path)
+        if audio.command:
+            return command_sound(audio.command, utterance.folder)
+        return split_range(utterance.features)[0] or original.get(audio.path, audio.path)
 
-    enrolled = defaultdict(list)
+    enrolled, tested = defaultdict(list), defaultdict(list)
     for utterance in corpus.enroll.utterances.values():
         enrolled[sound(utterance)].append(utterance)
+    for test in corpus.test.utterances.keys() & set(trials.tests):
+        tested[sound(corpus.test.utterances[test])].append(corpus.test.utterances[test])
 
-    def sharing(utterance: Utterance) -> list[Utterance]:
-        return [other for other in enrolled.get(sound(utterance), []) if _overlap(utterance, other)]
+    def sharing(utterance: Utterance, others: dict[Hashable, list[Utterance]]) -> list[Utterance]:
+        return [other for other in others.get(sound(utterance), []) if _overlap(utterance, other)]
 
     for utterance in corpus.background.utterances.values():
-        problems += [
-            f"{utterance.place}: this background audio also enrolls {other.speaker} "
-            f"({other.place}), which would flatter the result; take it out of the background"
-            for other in sharing(utterance)[:1]
-        ]
+        uses = [f"enrolls {u.speaker} ({u.place})" for u in sharing(utterance, enrolled)]
+        uses += sorted(f"is a test ({u.place})" for u in sharing(utterance, tested))
+        if uses:
+            problems.append(
+                f"{utterance.place}: this background audio also {uses[0]}, "
+                "which would flatter the result; take it out of the background"
+            )
     number = {model: i for i, model in enumerate(trials.models)}
     banned = [
         number[other.speaker] * len(trials.tests) + t
         for t, test in enumerate(trials.tests)
         if test in corpus.test.utterances
-        for other in sharing(corpus.test.utterances[test])
+        for other in sharing(corpus.test.utterances[test], enrolled)
         if other.speaker in number
     ]
     problems += trials.describe(
@@ -104,6 +120,8 @@ def _overlap(*pair: Utterance) -> bool:
     starts, ends, channels = [], [], set()
     for utterance in pair:
         segment = utterance.segment or Segment("")
+        if ranges := split_range(utterance.features)[1]:  # Here the times are in frames.
+            segment = Segment("", ranges[0].start, ranges[0].stop or -1)
         (offset, last) = utterance.audio.span or (0, np.inf)
         starts.append(offset + segment.start)
         ends.append(last if segment.end == -1 else offset + segment.end)
@@ -111,26 +129,3 @@ def _overlap(*pair: Utterance) -> bool:
             segment.channel if utterance.audio.channel is None else utterance.audio.channel
         )
     return max(starts) < min(ends) and len(channels - {None}) < 2
-
-
-def originals(paths: Iterable[str]) -> dict[str, str]:
-    """For each file, the first one with the same bytes: a copy or a link is the same audio."""
-
-    @cache
-    def middle(path: str) -> bytes:
-        with open(path, "rb") as stream:
-            stream.seek(os.path.getsize(path) // 2)
-            return stream.read(256)
-
-    by_size = defaultdict(list)
-    for path in filter(os.path.isfile, dict.fromkeys(paths)):
-        by_size[os.path.getsize(path)].append(path)
-    original, alike = {}, defaultdict[tuple[int, bytes], list[str]](list)
-    for size, group in by_size.items():
-        for path in group if len(group) > 1 else []:
-            # Constant samples are silence, which says nothing about whose audio this is.
-            if os.access(path, os.R_OK) and len(set(middle(path))) > 2:
-                earlier = alike[size, middle(path)]
-                original[path] = next((p for p in earlier if filecmp.cmp(p, path, False)), path)
-                earlier.append(path)
-    return original

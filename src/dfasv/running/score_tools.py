@@ -2,13 +2,13 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
-from operator import call
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.formats.trials import Trials, look_up, read_key, read_trials
+from dfasv.formats.trials import Trials, read_key, read_scores
 from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
 from dfasv.running import conf
@@ -40,11 +40,26 @@ def new_file(text: str) -> Path:
     return Path(text)
 
 
-def read_detections(key_file: Path, *score_files: Path) -> tuple[Trials, list[Detection]]:
-    """Long lists take seconds to read, so they are read side by side."""
-    readers = [(read_key, key_file), *((read_trials, file, True) for file in score_files)]
-    key, *tables = Runner(len(readers), None).map(call, readers)
-    return key, [Detection(look_up(key, tables.pop(0)), key.is_target) for _ in score_files]
+def add_columns(parser: Parser) -> None:
+    meaning = "for a score file that leaves it unclear, as in model,test,-,score; once, or for each"
+    parser.add_argument("--columns", action="append", default=[], metavar="NAMES", help=meaning)
+    meaning = "the same for the key, as in label,model,test"
+    parser.add_argument("--key-columns", metavar="NAMES", help=meaning)
+
+
+def read_score_files(paths: list[Path], key: Trials, columns: list[str]) -> list[np.ndarray]:
+    """Long files take seconds to read, so they are read side by side."""
+    if len(columns) not in (0, 1, len(paths)):
+        raise UserError(f"give --columns once, or once for each of the {len(paths)} score files")
+    named = cycle(columns or [""])
+    jobs = [(path, key, next(named)) for path in paths]
+    return Runner(len(jobs), None).map(read_scores, jobs)
+
+
+def read_detections(given: argparse.Namespace, *paths: Path) -> tuple[Trials, list[Detection]]:
+    key = read_key(given.key, given.key_columns)
+    scores = read_score_files(list(paths), key, given.columns)
+    return key, [Detection(each, key.is_target) for each in scores]
 
 
 def speakers_of(key: Trials) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,8 +15,13 @@ from dfasv.formats.tables import GENDERS, parse_gender, read_sheet, watch
 SPEAKER_TITLE = re.compile("speaker|spk|folder|voxceleb")
 
 
-def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
-    """Every recording under a folder, in order. Hidden files are left out, and links followed."""
+def audio_files(
+    folder: Path, problems: Problems, passed_over: Counter[str] | None = None
+) -> Iterator[Path]:
+    """Every recording under a folder, in order. Hidden files are left out, and links followed.
+
+    The other files in its subfolders are counted in `passed_over`, by extension.
+    """
 
     def unreadable(error: OSError) -> None:
         problems.append(
@@ -31,13 +37,28 @@ def audio_files(folder: Path, problems: Problems) -> Iterator[Path]:
             if not name.startswith((".", "__MACOSX"))
             and os.path.realpath(f"{parent}/{name}") not in visited
         )
-        for name in sorted(names):
-            if os.path.splitext(name)[1].lower() in EXTENSIONS and not name.startswith("."):
-                path = Path(parent, name)
-                if re.search("[\n\r\udc80-\udcff]", str(path)):
-                    problems.append(f"{str(path)!a}: a line break or a non-UTF-8 byte; rename it")
-                else:
-                    yield path
+        for name in sorted(name for name in names if not name.startswith(".")):
+            path = Path(parent, name)
+            if path.suffix.lower() not in EXTENSIONS:
+                if passed_over is not None and path.parent != folder:
+                    passed_over[path.suffix.lower()] += 1
+            elif re.search("[\n\r\udc80-\udcff]", str(path)):
+                problems.append(f"{str(path)!a}: a line break or a non-UTF-8 byte; rename it")
+            else:
+                yield path
+
+
+def best_form(path: Path | str) -> int:
+    """Sorts the forms of one recording, lossless ones first."""
+    return EXTENSIONS.index(Path(path).suffix.lower())
+
+
+def passed_over_note(passed_over: Counter[str]) -> list[str]:
+    """One sentence for the report, or none."""
+    counts = [f"{n:,} {ending or 'with no extension'}" for ending, n in passed_over.most_common()]
+    if not counts:
+        return []
+    return [f"Files that are not named as audio were passed over: {', '.join(counts)}."]
 
 
 def as_id(name: str) -> str:

@@ -1,16 +1,23 @@
 """Recordings as speaker/[recording-session/]file, made into an experiment."""
 
+import math
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError
 from dfasv.formats.audio import seconds_of
-from dfasv.formats.corpora.common import add_genders, as_id, audio_files
+from dfasv.formats.copies import originals, sound_alike
+from dfasv.formats.corpora.common import (
+    add_genders,
+    as_id,
+    audio_files,
+    best_form,
+    passed_over_note,
+)
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.files import digest
 from dfasv.formats.sources import Source
 from dfasv.formats.trials import collect
-from dfasv.formats.validation import originals
 
 GENDER_TABLES = ("genders", "gender", "spk2gender")
 FEWEST_FOR_A_GENDER = 6  # speakers; with fewer, the genders share one UBM
@@ -22,24 +29,47 @@ WITHIN = "They enroll on half their files, and are tested on the rest."
 FLATTERING = "Without session folders, trials may stay within a session, which flatters."
 
 
-def background(folder: Path, problems: Problems, table: Path | None = None) -> Part:
-    """All the speakers."""
-    part = Part()
-    for path in audio_files(folder, problems):
+def background(
+    folder: Path, problems: Problems, table: Path | None = None, channel: int | None = None
+) -> Part:
+    """All the speakers. `channel` is the speaker's side in each recording that has two."""
+    part, passed_over = Part(), Counter[str]()
+    paths = list(audio_files(folder, problems, passed_over))
+    converted = _converted(paths, channel)
+    for path in (path for path in paths if path not in converted):
         speaker, *rest = parts = path.relative_to(folder).parts
         if not rest:
             problems.append(f"{path}: whose is this? Move it into a folder named after its speaker")
         key = as_id("/".join(parts))
-        part.utterances[key] = Utterance(as_id(speaker), str(path), Source(str(path)))
+        part.utterances[key] = Utterance(as_id(speaker), str(path), Source(str(path), channel))
+    part.notes += passed_over_note(passed_over)
+    if converted:
+        part.notes.append(
+            f"{len(converted):,} recordings are there in two formats, and count once."
+        )
     named = (p for p in sorted(folder.iterdir()) if p.stem.lower() in GENDER_TABLES)
     found = (p for p in named if p.is_file() and p.suffix.lower() in ("", ".csv", ".tsv", ".txt"))
     add_genders(part, [table] if table else list(found)[:1], problems)
     return part
 
 
+def _converted(paths: list[Path], channel: int | None) -> set[Path]:
+    """The likes of a.m4a beside a.wav, if the two are one recording."""
+    forms = defaultdict(list)
+    for path in sorted(paths, key=best_form):
+        forms[path.with_suffix("")].append(path)
+    return {
+        other
+        for best, *others in forms.values()
+        for other in others
+        if sound_alike(Source(str(best), channel), Source(str(other), channel))
+    }
+
+
 def _session(key: str) -> str:
     """Empty for SPEAKER/FILE."""
-    return "".join(key.split("/")[1:-1][:1])
+    parts = key.split("/")
+    return parts[1] if len(parts) > 2 else ""
 
 
 def _has_sessions(keys: list[str]) -> bool:
@@ -68,11 +98,18 @@ def _without_copies(everyone: Part, problems: Problems) -> dict[str, list[str]]:
     return spoken
 
 
-def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Problems) -> Corpus:
+def read(
+    folder: Path,
+    table: Path | None,
+    seed: int,
+    lent: bool,
+    problems: Problems,
+    channel: int | None = None,
+) -> Corpus:
     """With a background that is `lent` by other corpora, everyone who can be is a target."""
-    everyone = background(folder, problems, table)
+    everyone = background(folder, problems, table, channel)
     problems.raise_any()
-    spoken, genders, notes = _without_copies(everyone, problems), everyone.genders, []
+    spoken, genders, notes = _without_copies(everyone, problems), everyone.genders, list(everyone.notes)
     if copies := len(everyone.utterances) - sum(map(len, spoken.values())):
         notes.append(f"{copies} copies of recordings were left out.")
     sizes = Counter(map(genders.get, spoken))
@@ -87,17 +124,21 @@ def read(folder: Path, table: Path | None, seed: int, lent: bool, problems: Prob
     across, targets = sum(map(_has_sessions, spoken.values())) >= 2, []
     for speakers in groups.values():
         able = [s for s in speakers if (_has_sessions(spoken[s]) if across else len(spoken[s]) > 1)]
-        targets.append(able if lent else able[: max(len(speakers) // 3, min(2, len(speakers) - 2))])
+        # A third are targets, but at least two if that leaves two for the background.
+        wanted = max(len(speakers) // 3, min(2, len(speakers) - 2))
+        targets.append(able if lent else able[:wanted])
     if max(map(len, targets), default=0) < 2:
+        left_out = "".join(f"\n{note}" for note in everyone.notes)
         raise UserError(
             f"{folder}: found {len(spoken)} speaker(s): {', '.join(list(spoken)[:5])}. "
             "--corpus-dir must be the folder that holds SPEAKER/[SESSION/]FILE. It needs 2 "
-            "speakers with several recordings, and 2 others or --background"
+            f"speakers with several recordings, and 2 others or --background{left_out}"
         )
     notes.append(f"Targets were drawn with seed {seed}. {ACROSS if across else WITHIN}")
 
     corpus = Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes)
-    corpus.cautions += [] if across else [FLATTERING]
+    if not across:
+        corpus.cautions.append(FLATTERING)
     pairs, utterances = [], everyone.utterances
     for group in targets:
         for place, speaker in enumerate(group):
@@ -125,7 +166,7 @@ def _size_to_fit(corpus: Corpus) -> None:
         if seconds[gender] < LARGEST_UBM * SECONDS_PER_GAUSSIAN:
             seconds[gender] += seconds_of(utterance.audio)
     supported = max(2, int(min(seconds.values()) / SECONDS_PER_GAUSSIAN))
-    gaussians = min(LARGEST_UBM, 2 ** (supported.bit_length() - 1))
+    gaussians = min(LARGEST_UBM, 2 ** int(math.log2(supported)))
     cohort = min(LARGEST_COHORT, *map(len, speakers.values()))
     corpus.suggested = {"ubm": {"num_gauss": gaussians}, "cohort": {"cohort_size": cohort}}
     corpus.notes.append(

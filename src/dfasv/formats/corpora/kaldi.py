@@ -1,7 +1,6 @@
 """Kaldi data directories."""
 
 from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +8,8 @@ from dfasv.errors import Problems
 from dfasv.formats.corpora.common import utterances_as_models
 from dfasv.formats.datadir import Corpus, Part
 from dfasv.formats.kaldi_dir import locate, read_part
-from dfasv.formats.subsets import Subsets, numbered_cells, subsets_of
 from dfasv.formats.tables import by_key, read_rows, watch
-from dfasv.formats.trials import Trials, collect, entries
+from dfasv.formats.trials import Trials, collect, entries, key_subsets
 
 
 class Places(NamedTuple):
@@ -40,7 +38,7 @@ def read(folder: Path, features: bool, problems: Problems, places: Places = USUA
     if not places.trials and not listed.exists() and watch(folders["test"] / "trials").exists():
         listed = folders["test"] / "trials"  # Kaldi's own recipes keep the list there.
     trials = corpus.trials = _read_trials(listed, problems)
-    corpus.subsets = _subsets(listed, trials)
+    corpus.subsets = key_subsets(listed)
 
     has_enrollment = places.enroll or folders["enroll"].exists()
     if not has_enrollment and _pairs_utterances(trials, corpus.test):
@@ -63,7 +61,7 @@ def read_condition(folder: Path, base: Corpus, problems: Problems) -> Corpus:
     corpus.people, corpus.talkers = dict(base.people), dict(base.talkers)
     features = any(utterance.features for utterance in base.background.utterances.values())
     trials = corpus.trials = _read_trials(folder / "trials", problems)
-    corpus.subsets = _subsets(folder / "trials", trials)
+    corpus.subsets = key_subsets(folder / "trials")
     if _has_tables(folder / "test"):
         corpus.test = read_part(folder / "test", folder, problems, features)
         corpus.talkers = {}
@@ -94,14 +92,6 @@ def _read_trials(path: Path, problems: Problems) -> Trials:
         problems.append(f"{path}: missing; write lines of 'model test target|nontarget'")
         problems.raise_any()
     return collect(path, entries(path), problems)
-
-
-def _subsets(path: Path, trials: Trials) -> Subsets:
-    """Only a list whose first line has more than three columns is read a second time."""
-    if not any(len(fields) > 3 for _, fields in islice(entries(path), 1)):
-        return {}
-    subsets = subsets_of(numbered_cells(fields, 4) for _, fields in entries(path))
-    return {name: mask for name, mask in subsets.items() if len(mask) == len(trials)}
 
 
 def _enrolls_any(trials: Trials, part: Part) -> bool:

@@ -1,11 +1,11 @@
 """LibriSpeech: SUBSET/READER/CHAPTER/FILE beside SPEAKERS.TXT. The speaker is the reader."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from dfasv.errors import Problems, UserError, suggest
 from dfasv.formats.audio import seconds_of
-from dfasv.formats.corpora.common import audio_files
+from dfasv.formats.corpora.common import audio_files, best_form, passed_over_note
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.sources import Source
 from dfasv.formats.tables import parse_gender, read_lines
@@ -16,7 +16,7 @@ LAYOUT = "SUBSET/READER/CHAPTER/READER-CHAPTER-N"
 
 
 def _subsets(
-    folder: Path, problems: Problems
+    folder: Path, problems: Problems, passed_over: Counter[str] | None = None
 ) -> tuple[dict[str, dict[str, Utterance]], dict[str, str]]:
     """Each subset's utterances, and the readers' genders."""
     folder = folder / "LibriSpeech" if (folder / "LibriSpeech").is_dir() else folder
@@ -26,7 +26,7 @@ def _subsets(
             reader, gender, *_ = [field.strip() for field in f"{line}|".split("|")]
             genders[reader] = parse_gender(gender, f"{table}:{number}", problems)
     subsets: dict[str, dict[str, Utterance]] = defaultdict(dict)
-    for path in audio_files(folder, problems):
+    for path in sorted(audio_files(folder, problems, passed_over), key=best_form):
         parts = path.relative_to(folder).parts
         named = len(parts) == 4 and path.stem.startswith(f"{parts[1]}-{parts[2]}-")
         if named and len(path.stem.split()) == 1:
@@ -44,7 +44,9 @@ def background(folder: Path, problems: Problems) -> Part:
 
 def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
     """Readers of the target subsets with several chapters are enrolled. Others are background."""
-    subsets, genders = _subsets(folder, problems)
+    passed_over = Counter[str]()
+    subsets, genders = _subsets(folder, problems, passed_over)
+    del passed_over[".txt"]  # Every chapter has its transcript.
     for name in set(targets) - subsets.keys():
         raise UserError(f"{folder}: no subset {name}; set --targets: {suggest(name, subsets)}")
     chapters: dict[str, dict[str, dict[str, Utterance]]] = defaultdict(lambda: defaultdict(dict))
@@ -53,7 +55,9 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
 
     corpus = Corpus(Part({}, genders), Part(), Part({}, genders))
     for reader, own in chapters.items():
-        for chapter, utterances in own.items() if len(own) > 1 else ():
+        if len(own) < 2:
+            continue
+        for chapter, utterances in own.items():
             corpus.test.utterances |= utterances
             seconds, enrollment = 0.0, {}
             for key, utterance in utterances.items():
@@ -63,7 +67,8 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
             if seconds >= SHORTEST_CHAPTER:
                 corpus.enroll.utterances |= enrollment
                 corpus.people[chapter] = reader
-                corpus.enroll.genders |= {chapter: genders[reader]} if reader in genders else {}
+                if reader in genders:
+                    corpus.enroll.genders[chapter] = genders[reader]
     tested = {utterance.speaker for utterance in corpus.test.utterances.values()}
     corpus.background.utterances = {
         k: u for s in subsets.values() for k, u in s.items() if u.speaker not in tested
@@ -71,12 +76,13 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
     tests = sorted(corpus.test.utterances.items())
     corpus.talkers = {key: test.speaker for key, test in tests}
     pairs = (
-        (model, key, str(int(test.speaker == reader)))
+        (model, key, str(test.speaker == reader))
         for model, reader in sorted(corpus.people.items())
         for key, test in tests
         if genders.get(test.speaker) == genders.get(reader) and not key.startswith(f"{model}-")
     )
     corpus.trials = collect(folder, enumerate(pairs, 1), problems)
+    corpus.notes += passed_over_note(passed_over)
     corpus.notes.append(
         f"Each chapter of {', '.join(targets)} enrolls a model, which is tested on all other "
         "chapters of its gender."

@@ -5,84 +5,61 @@ Written from the formats in public recipes. It has not been run on the licensed 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from dfasv.errors import Problems, UserError, suggest
-from dfasv.formats.corpora.common import audio_files
+from dfasv.formats.corpora import nist_lists
+from dfasv.formats.corpora.common import as_id, audio_files, best_form
+from dfasv.formats.corpora.nist_lists import Training, Trial
 from dfasv.formats.datadir import Corpus, Part, Utterance
-from dfasv.formats.kaldi_dir import CHANNELS
-from dfasv.formats.sources import Source
-from dfasv.formats.tables import GENDERS, read_lines, read_sheet
-from dfasv.formats.trials import Entry, collect, look_up
+from dfasv.formats.sources import CHANNELS, Source
+from dfasv.formats.subsets import NO, subsets_of
+from dfasv.formats.tables import read_lines
+from dfasv.formats.trials import Trials, collect, look_up, without_side_a
 
-KEYS = ("--audio", "--background", "--train", "--index", "--key", "--key-columns")
-COLUMNS = {
-    "modelid": "model",
-    "segmentid": "segment",
-    "channel": "side",
-    "targettype": "label",
-    "trialtype": "label",
-    "sex": "gender",
-}
-Lists = dict[str, list[Path]]
+PATH_KEYS = ("--audio", "--background", "--train", "--index", "--key")
+KEYS = (*PATH_KEYS, "--key-columns", "--select")
+OWN_LIST = "nist_list"  # in data/NAME: the trials as NIST spells them, for utils/write_nist.py
 
 
-def segment_id(name: str, side: str = "") -> str:
-    """'sub/abcd.sph:A' and ('abcd', 'a') are both abcd:a. With no side named, it is abcd."""
-    name, _, named = name.partition(":")
-    stem = re.sub(r"\.(sph|wav|flac)$", "", name.rpartition("/")[2], flags=re.I)
-    side = side or named
-    return f"{stem}:{side.lower()}" if side else stem
+@dataclass
+class Conf:
+    paths: dict[str, list[Path]] = field(default_factory=lambda: {key: [] for key in PATH_KEYS})
+    key_columns: list[str] = field(default_factory=list)
+    selected: dict[str, str] = field(default_factory=dict)  # a subset's name -> file:line
 
 
-def _read_conf(path: Path) -> tuple[Lists, list[str]]:
-    lists: Lists = defaultdict(list)
-    columns = ["model", "segment", "side", "label"]
+def _read_conf(path: Path) -> Conf:
+    conf = Conf()
     for number, line in read_lines(path):
         key, _, value = (part.strip() for part in re.sub(r"(^|\s)#.*", "", line).partition("="))
-        value = value.strip("\"'")
-        if key.replace("_", "-") == "--key-columns":
-            columns = [column.strip() for column in value.split(",")]
-        elif key in KEYS and (path.parent / value).exists():
-            lists[key].append((path.parent / value).resolve())
-        elif key in KEYS:
+        key, value = key.replace("_", "-"), value.strip("\"'")
+        if key == "--key-columns":
+            conf.key_columns = [column.strip() for column in value.split(",")]
+        elif key == "--select":
+            conf.selected[value] = f"{path}:{number}"
+        elif key in PATH_KEYS and (path.parent / value).exists():
+            conf.paths[key].append((path.parent / value).resolve())
+        elif key in PATH_KEYS:
             raise UserError(f"{path}:{number}: {value} does not exist; check it")
         elif key:
             raise UserError(f"{path}:{number}: unknown {key}; {suggest(key, KEYS)}")
-    return lists, columns
-
-
-def _named_rows(path: Path) -> Iterator[tuple[str, list[str], list[str] | None]]:
-    """Each row's place and fields, and the columns' names if the file has a header."""
-    header = None
-    for number, row in enumerate(read_sheet(path)):
-        words = (re.sub("[^a-z]", "", field.lower()) for field in row.fields)
-        names = [COLUMNS.get(word, word) for word in words]
-        if number == 0 and {"model", "segment"} <= set(names):
-            header = names
-        else:
-            yield row.place, row.fields, header
-
-
-def _has_header(path: Path) -> bool:
-    return any(header for _, _, header in islice(_named_rows(path), 1))
-
-
-def _gender_of(path: Path) -> str:
-    words = re.split(r"[/._-]", str(Path(*path.parts[-3:])).lower())
-    return next((GENDERS[word] for word in reversed(words) if word in ("male", "female")), "")
+    return conf
 
 
 class _Audio:
-    def __init__(self, lists: Lists, problems: Problems) -> None:
+    """The recordings under some folders, by their names."""
+
+    def __init__(self, folders: list[Path], problems: Problems) -> None:
         self.files: dict[str, set[Path]] = defaultdict(set)
         self.problems = problems
-        for folder in lists["--audio"]:
-            for path in audio_files(folder, problems):
-                self.files[path.stem.lower()].add(path)
+        for path in sorted((p for f in folders for p in audio_files(f, problems)), key=best_form):
+            namesakes = self.files[path.stem.lower()]
+            if all(best_form(other) == best_form(path) for other in namesakes):
+                namesakes.add(path)  # The same name in a worse format is a converted copy.
 
     def utterance(self, key: str, speaker: str, place: str) -> Utterance:
         stem, _, side = key.partition(":")
@@ -97,78 +74,117 @@ class _Audio:
         return Utterance(speaker, place, source)
 
 
-def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
-    """From train lists, or as in 2001 from folders in which each file is a speaker."""
-    part = Part()
-    for path in paths:
-        rows: list[tuple[str, str, str, list[str]]] = []  # place, speaker, gender, segments
-        if path.is_dir():
-            for file in audio_files(path, problems):
-                part.utterances[file.stem] = Utterance(file.stem, str(file), Source(str(file)))
-                rows.append((str(file), file.stem, _gender_of(file), []))
-        elif _has_header(path):
-            for place, fields, header in _named_rows(path):
-                row = defaultdict(str, zip(header or [], fields, strict=False))
-                gender = GENDERS.get(row["gender"].lower(), _gender_of(path))
-                segment = segment_id(row["segment"], row["side"])
-                rows.append((place, row["model"], gender, [segment]))
-        else:
-            for number, line in read_lines(path):
-                speaker, *rest = line.replace(",", " ").split()
-                named = rest and rest[0].lower() in GENDERS
-                gender = GENDERS[rest.pop(0).lower()] if named else _gender_of(path)
-                rows.append((f"{path}:{number}", speaker, gender, list(map(segment_id, rest))))
-                problems += [f"{path}:{number}: write 'model [f|m] file.sph:A,...'"] * (not rest)
-        for place, speaker, gender, segments in rows:
-            part.genders |= {speaker: gender} if gender else {}
-            for key in segments:
-                part.utterances[f"{speaker}-{key}"] = audio.utterance(key, speaker, place)
+def _listed(path: Path, audio: _Audio, problems: Problems) -> Part:
+    """From a train list, or as in 2001 from a folder in which each file is a speaker."""
+    part, rows = Part(), list[Training]()
+    if path.is_dir():
+        for file in sorted(audio_files(path, problems), key=best_form):
+            name = as_id(file.stem)
+            part.utterances.setdefault(name, Utterance(name, str(file), Source(str(file))))
+            rows.append(Training(str(file), name, nist_lists.gender_of(file), []))
+    else:
+        rows += nist_lists.trainings(path, problems)
+    for place, model, gender, segments in rows:
+        if gender:
+            part.genders[model] = gender
+        for key in segments:
+            part.utterances[f"{model}-{key}"] = audio.utterance(key, model, place)
     return part
 
 
-def _trial_rows(path: Path, columns: list[str] | None) -> Iterator[Entry]:
-    """Of a key if `columns` names its columns, else of an index."""
-    if columns or _has_header(path):
-        for place, fields, header in _named_rows(path):
-            fields = fields[0].split() if len(fields) == 1 else fields
-            row = defaultdict(str, zip(header or columns or [], fields, strict=False))
-            trial = [row["model"], segment_id(row["segment"], row["side"])]
-            label = {"t": "1", "f": "0"}.get(row["label"].lower(), row["label"] or "(no label)")
-            yield int(place.rpartition(":")[2]), [*trial, label] if columns else trial
-        return
-    for number, line in read_lines(path):
-        first, *rest = line.split()
-        if len(rest) in (2, 3) and rest[0].lower() in GENDERS:
-            yield number, [first, segment_id(*rest[1:])]
-        else:  # 2001: a segment, then its models
-            yield from ((number, [model, segment_id(first)]) for model in rest)
-            yield from [(number, [first])] * (not rest)
+def _models(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
+    part = Part()
+    for path in paths:
+        listed = _listed(path, audio, problems)
+        part.utterances |= listed.utterances
+        part.genders |= listed.genders
+    return part
+
+
+def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
+    """Each year numbers its models anew, so a number that comes again gets its list's in front."""
+    part = Part()
+    for number, path in enumerate(dict.fromkeys(paths), 1):
+        listed = _listed(path, audio, problems)
+        taken = {utterance.speaker for utterance in part.utterances.values()}
+        # A model that has the same number and some of the same audio is the same speaker.
+        taken -= {
+            u.speaker
+            for key, u in listed.utterances.items()
+            if key in part.utterances and part.utterances[key].audio == u.audio
+        }
+        for key, utterance in listed.utterances.items():
+            prefix = f"list{number}-" if utterance.speaker in taken else ""
+            part.utterances[prefix + key] = utterance._replace(speaker=prefix + utterance.speaker)
+            if utterance.speaker in listed.genders:
+                part.genders[prefix + utterance.speaker] = listed.genders[utterance.speaker]
+    return part
 
 
 def background(folder: Path, problems: Problems) -> Part:
     """Everyone whom the folder's nist.conf lists for training or as background."""
-    lists, _ = _read_conf(folder / "nist.conf")
-    return _speakers(lists["--background"] + lists["--train"], _Audio(lists, problems), problems)
+    paths = _read_conf(folder / "nist.conf").paths
+    audio = _Audio(paths["--audio"], problems)
+    return _speakers(paths["--background"] + paths["--train"], audio, problems)
 
 
-def read(conf: Path, problems: Problems) -> Corpus:
-    lists, columns = _read_conf(conf)
-    if not (lists["--audio"] and lists["--train"] and (lists["--index"] or lists["--key"])):
-        raise UserError(f"{conf}: name --audio, --train, and --index or --key; see docs/corpora.md")
-    audio = _Audio(lists, problems)
-    key_rows = [row for path in lists["--key"] for row in _trial_rows(path, columns)]
-    rows = [row for path in lists["--index"] for row in _trial_rows(path, None)] or key_rows
-    trials = collect(" or ".join(map(str, lists["--index"] or lists["--key"])), rows, problems)
-    if lists["--index"] and key_rows:
-        key = collect(" or ".join(map(str, lists["--key"])), key_rows, problems)
-        problems.raise_any()
-        if not any(":" in test for test in trials.tests):  # a key may give side a to mono files
-            key = replace(key, tests=[test.removesuffix(":a") for test in key.tests])
-        trials = replace(trials, values=look_up(trials, key))
+def _collected(paths: list[Path], rows: list[Trial], problems: Problems) -> Trials:
+    return collect(" or ".join(map(str, paths)), ((row.line, row.cells) for row in rows), problems)
+
+
+def _trial_rows(conf: Conf, problems: Problems) -> list[Trial]:
+    """The index's trials, with what the key says of each; or the key's own if there is no index."""
+    indexes, keys = conf.paths["--index"], conf.paths["--key"]
+    index = [row for path in indexes for row in nist_lists.index_trials(path)]
+    key = [row for path in keys for row in nist_lists.key_trials(path, conf.key_columns)]
+    if not (indexes and keys):
+        return index or key
+    asked, known = _collected(indexes, index, problems), _collected(keys, key, problems)
+    problems.raise_any()
+    if not any(":" in test for test in asked.tests):
+        known = without_side_a(known)
+    places = look_up(asked, replace(known, values=np.arange(len(key))))
+    return [
+        row._replace(cells=[*row.cells, key[place].cells[2]], others=key[place].others)
+        for row, place in zip(index, places, strict=True)
+    ]
+
+
+def _wanted(rows: list[Trial], conf: Conf, notes: list[str]) -> list[Trial]:
+    """The trials that the key marks as scored, and that lie in every selected subset."""
+    scored = [row for row in rows if row.others.get("scored", "").lower() not in NO]
+    if unscored := len(rows) - len(scored):
+        notes.append(f"The key marks {unscored:,} trial(s) as not scored, and they are left out.")
+    if not conf.selected:
+        return scored
+    subsets = subsets_of((row.others for row in scored), whole_too=True)
+    for name, place in conf.selected.items():
+        if name not in subsets:
+            cure = suggest(name, subsets) if subsets else "the key has no further columns"
+            raise UserError(f"{place}: no trial is in the subset {name}; {cure}")
+    notes.append(f"Only the trials in {' and '.join(conf.selected)} are taken.")
+    inside = np.all([subsets[name] for name in conf.selected], axis=0)
+    return [scored[place] for place in np.flatnonzero(inside)]
+
+
+def read(conf_file: Path, problems: Problems) -> Corpus:
+    conf = _read_conf(conf_file)
+    paths = conf.paths
+    lists = paths["--index"] or paths["--key"]
+    if not (paths["--audio"] and paths["--train"] and lists):
+        raise UserError(
+            f"{conf_file}: name --audio, --train, and --index or --key; see docs/corpora.md"
+        )
+    audio = _Audio(paths["--audio"], problems)
+    others = _speakers(paths["--background"], audio, problems)
+    corpus = Corpus(others, _models(paths["--train"], audio, problems), Part())
+    rows = _wanted(_trial_rows(conf, problems), conf, corpus.notes)
+    trials = corpus.trials = _collected(lists, rows, problems)
+    corpus.subsets = subsets_of(row.others for row in rows)
+    headers = {nist_lists.own_header(path) for path in lists}
+    if len(headers) == 1 and all(headers):
+        corpus.attachments[OWN_LIST] = "\n".join([*headers, *(row.written for row in rows), ""])
     lines = dict(zip(trials.test.tolist(), trials.lines.tolist(), strict=True))
-    tests = {
-        key: audio.utterance(key, key, f"{trials.source}:{lines[t]}")
-        for t, key in enumerate(trials.tests)
-    }
-    others = _speakers(lists["--background"], audio, problems)
-    return Corpus(others, _speakers(lists["--train"], audio, problems), Part(tests), trials)
+    for number, key in enumerate(trials.tests):
+        corpus.test.utterances[key] = audio.utterance(key, key, f"{trials.source}:{lines[number]}")
+    return corpus
