@@ -101,8 +101,10 @@ def test_keys_in_other_forms(tmp_path, key, form, header, columns):
 
 
 def test_a_header_names_the_subsets(tmp_path):
-    path = table(tmp_path / "k", "{m},{t},{word},{m}", "model,test,label,room\n")
+    path = table(tmp_path / "k", "{m},{m},{t},{word}", "room,model,test,label\n")
     assert key_subsets(path)["room=b"].tolist() == [False, False, False, True]
+    with pytest.raises(UserError, match="k.csv:2: Ada L x has an id that is empty or holds a"):
+        read_key(write(tmp_path / "k.csv", "a,w,target\nAda L,x,imp\nb,w,imp\n"))
 
 
 @needs_shared("cases")

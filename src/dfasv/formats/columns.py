@@ -55,12 +55,12 @@ class Layout(NamedTuple):
         return [*self.pair(cells), *cells[self.value : self.value + 1]]
 
     def other_cells(self, cells: Sequence[str]) -> dict[str, str]:
-        """The cells that follow the trial and its label, by their titles or else their numbers."""
-        first = max(self.model, self.test, self.value) + 1
+        """The cells that are not the trial or its label, by their titles or else their numbers."""
         titles = dict(enumerate(self.titles))
         return {
             titles.get(column) or f"column{column + 1}": cell
-            for column, cell in enumerate(cells[first:], first)
+            for column, cell in enumerate(cells)
+            if column not in (self.model, self.test, self.value, self.side)
         }
 
 

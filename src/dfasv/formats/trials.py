@@ -76,9 +76,10 @@ def collect(
     """Check and number entries of [model, test, label] or, for `scores`, [model, test, score]."""
     models, tests = (defaultdict[str, int](count().__next__) for _ in range(2))
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
+    earlier = len(problems)
     parse, form = _labels, "'model test [target|nontarget]'"
     if scores:
-        parse, form = _scores, "'model test score', with a finite score"
+        parse, form = _scores, "'model test score', with a finite score such as -1.5"
 
     def add(batch: Sequence[Entry]) -> None:
         numbers, rows = zip(*batch, strict=True)
@@ -113,7 +114,11 @@ def collect(
         problems += trials.describe(repeated, "is repeated; keep one")
     if not unlabelled.all():
         problems += trials.describe(np.flatnonzero(unlabelled), "has no label; label all or none")
-    if not len(trials):
+    for names, codes in ((trials.models, trials.model), (trials.tests, trials.test)):
+        if unfit := [code for code, name in enumerate(names) if name.split() != [name]]:
+            rows = np.flatnonzero(np.isin(codes, unfit))
+            problems += trials.describe(rows, "has an id that is empty or holds a space; mend it")
+    if not len(trials) and len(problems) == earlier:
         problems.append(f"{source}: no trials; write lines of {form}")
     return trials
 

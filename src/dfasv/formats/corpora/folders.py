@@ -109,7 +109,11 @@ def read(
     """With a background that is `lent` by other corpora, everyone who can be is a target."""
     everyone = background(folder, problems, table, channel)
     problems.raise_any()
-    spoken, genders, notes = _without_copies(everyone, problems), everyone.genders, list(everyone.notes)
+    spoken, genders, notes = (
+        _without_copies(everyone, problems),
+        everyone.genders,
+        list(everyone.notes),
+    )
     if copies := len(everyone.utterances) - sum(map(len, spoken.values())):
         notes.append(f"{copies} copies of recordings were left out.")
     sizes = Counter(map(genders.get, spoken))
