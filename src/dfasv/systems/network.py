@@ -1,0 +1,224 @@
+"""A pretrained speaker network in an ONNX file, which turns a recording into one vector."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from dfasv.errors import UserError
+from dfasv.maths.cepstra import MfccOptions
+from dfasv.maths.fbank import FbankOptions, log_mel
+from dfasv.maths.features import find_speech
+from dfasv.settings import Options, setting
+from dfasv.systems.hub import local_path
+
+LONGEST_PIECE = 40  # seconds; a longer recording is cut up, which bounds the memory
+SHORTEST_PIECE = 0.5  # seconds; a shorter recording is repeated, as networks need several frames
+QUIET = 10 ** (-30 / 20)  # a piece that is this much weaker than the loudest one is a pause
+USUAL_LEVEL = 0.05  # the standard deviation of well recorded speech, in samples within ±1
+MARGIN = 5  # frames kept on either side of speech, where weak consonants lie
+FEWEST_FRAMES = 50  # with less speech than this, the pauses are kept too
+FULL_SCALE = 2**15  # of 16-bit samples
+FRAMEWORKS = ("3d-speaker", "wespeaker")
+EXPECTED = "a speaker network takes filter banks as (batch, frames, bins) and gives (batch, size)"
+
+
+@dataclass(frozen=True)
+class NetworkOptions(Options):
+    conf = "network"
+    sample_frequency: int = setting(
+        0, "the network's rate; 0 takes it from its metadata, or else is 16000", least=0, most=48000
+    )
+    sample_range: str = setting(
+        "auto",
+        "samples within ±1 or ±32768; auto follows the metadata, or else is unit",
+        choices=("auto", "unit", "16-bit"),
+    )
+    feature_mean: str = setting(
+        "auto",
+        "of each filter over the recording; auto follows the metadata, or else removes it",
+        choices=("auto", "remove", "keep"),
+    )
+    window_type: str = setting(
+        "auto",
+        "auto is hamming for WeSpeaker's networks, and povey for others",
+        choices=("auto", "povey", "hamming"),
+    )
+    skip_pauses: bool = setting(True, "leave out silent frames, but for those next to speech")
+    final_relu: bool = setting(
+        True, "keep a ReLU that follows the embedding layer, if there is one"
+    )
+    precision: str = setting(
+        "float32",
+        "int8 is faster, but its vectors differ slightly between processors",
+        choices=("float32", "int8"),
+    )
+
+    def conflict(self) -> str | None:
+        if 0 < self.sample_frequency < 4000:
+            return "--sample-frequency is in Hz: write 0, or 4000 or more"
+        return None
+
+
+def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> NetworkOptions:
+    """The settings that the user left open, from the metadata that sherpa-onnx's files carry."""
+    framework = metadata.get("framework", "")
+    if framework and framework not in FRAMEWORKS:
+        raise UserError(
+            f"{name}: its framework is {framework}, whose features are not Kaldi's filter banks; "
+            "use a network of 3D-Speaker or WeSpeaker"
+        )
+    wespeaker = framework == "wespeaker"
+
+    def choose(key: str, meanings: dict[str, str], absent: str) -> str:
+        value = metadata.get(key, absent)
+        if value not in meanings:
+            raise UserError(
+                f"{name}: its metadata has an unknown {key}, '{value}'; "
+                "give the setting in conf/network.conf"
+            )
+        return meanings[value]
+
+    if not options.sample_frequency:
+        rates = {str(rate): str(rate) for rate in (8000, 16000, 22050, 24000, 32000, 44100, 48000)}
+        options = replace(options, sample_frequency=int(choose("sample_rate", rates, "16000")))
+    if options.sample_range == "auto":
+        ranges, usual = {"0": "16-bit", "1": "unit"}, "0" if wespeaker else "1"
+        options = replace(options, sample_range=choose("normalize_samples", ranges, usual))
+    if options.feature_mean == "auto":
+        # WeSpeaker's files leave this key out, though its networks are trained without the mean.
+        means = {"global-mean": "remove", "": "keep"}
+        mean = choose("feature_normalize_type", means, "global-mean")
+        options = replace(options, feature_mean=mean)
+    if options.window_type == "auto":
+        options = replace(options, window_type="hamming" if wespeaker else "povey")
+    return options
+
+
+def _open_session(content: bytes, options: NetworkOptions, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports home unless this is set before it loads
+    import onnx
+    import onnxruntime
+
+    from dfasv.systems import network_graph
+
+    onnxruntime.disable_telemetry_events()  # on Windows it has a second way to report
+    model = onnx.load_from_string(content)
+    network_graph.mask_by_segment(model)
+    if not options.final_relu:
+        network_graph.drop_final_relu(model)
+    if options.precision == "int8":
+        network_graph.use_integers(model)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = threads
+    settings.enable_mem_pattern = False  # it would plan the memory again for each new length
+    settings.log_severity_level = 4  # errors arrive as exceptions
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), settings, providers=["CPUExecutionProvider"]
+    )
+
+
+@lru_cache(maxsize=4)
+def _noise_floor(length: int) -> np.ndarray:
+    """White noise of one 16-bit step. It is the same on every run, so vectors are too."""
+    return np.random.RandomState(0).standard_normal(length).astype(np.float32) / FULL_SCALE
+
+
+def _without_pauses(features: np.ndarray) -> np.ndarray:
+    speech = find_speech(np.log(np.exp(features).sum(axis=1)), MfccOptions())
+    near_speech = np.convolve(speech, np.ones(2 * MARGIN + 1), "same") > 0
+    return features[near_speech] if near_speech.sum() >= FEWEST_FRAMES else features
+
+
+class Network:
+    """`name` is for messages. One network may be used by several threads at once."""
+
+    def __init__(
+        self, content: bytes, name: str, options: NetworkOptions | None = None, threads: int = 1
+    ) -> None:
+        options = options or NetworkOptions()
+        self.content, self.name = content, name
+        try:
+            self._session = _open_session(content, options, threads)
+        except Exception as error:  # the two libraries' errors share no other base class
+            raise UserError(f"{name}: not a whole ONNX model in one file ({error})") from None
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.options = _completed(options, metadata, name)
+        self.rate = self.options.sample_frequency
+        self._fbank = FbankOptions(self.rate, self._count_bins(), self.options.window_type)
+        trial = np.random.default_rng(0).standard_normal(
+            (FEWEST_FRAMES, self._fbank.num_mel_bins), "f4"
+        )
+        self.dim = len(self._run(trial))
+
+    @classmethod
+    def open(cls, name: str, options: NetworkOptions | None = None, threads: int = 1) -> "Network":
+        """From a path, or from hf:OWNER/REPOSITORY/FILE."""
+        return cls(read_network(name), name, options, threads)
+
+    def _count_bins(self) -> int:
+        inputs = self._session.get_inputs()
+        match [(each.type, *each.shape) for each in inputs]:
+            case [("tensor(float)", _, str() | None, int(bins))] if 3 <= bins <= 256:
+                return bins
+        found = ", ".join(f"{each.name} {each.shape}" for each in inputs)
+        raise UserError(f"{self.name}: its inputs are {found}, but {EXPECTED}")
+
+    def _run(self, features: np.ndarray) -> np.ndarray:
+        feed = {self._session.get_inputs()[0].name: features[None]}
+        try:
+            output = self._session.run(None, feed)[0]
+        except Exception as error:
+            raise UserError(f"{self.name}: it fails on {len(features)} frames ({error})") from None
+        if np.ndim(output) != 2 or len(output) != 1:
+            raise UserError(f"{self.name}: its output is {np.shape(output)}, but {EXPECTED}")
+        if not np.isfinite(output).all():
+            raise UserError(
+                f"{self.name}: its output is not finite; check its settings in conf/network.conf"
+            )
+        return output[0].astype(np.float32)
+
+    def features(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """(T, bins) the network's input, for a piece that is not silent."""
+        if rate != self.rate:
+            import soxr
+
+            samples = soxr.resample(samples, rate, self.rate)
+        samples = np.resize(samples, max(len(samples), round(SHORTEST_PIECE * self.rate)))
+        removes_mean = self.options.feature_mean == "remove"
+        if removes_mean:
+            # The network cannot hear the level, except against the floors, so the level is fixed.
+            samples *= np.float32(USUAL_LEVEL / max(float(samples.std()), 1e-12))
+        # Without a floor, the empty band of a telephone recording holds only the resampler's
+        # leakage, which is unlike anything that the network has heard.
+        samples += _noise_floor((LONGEST_PIECE + 1) * self.rate)[: len(samples)]
+        if self.options.sample_range == "16-bit":
+            samples *= FULL_SCALE
+        features = log_mel(samples, self._fbank)
+        if self.options.skip_pauses:
+            features = _without_pauses(features)
+        return features - features.mean(axis=0) if removes_mean else features
+
+    def embed(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """(dim,) from mono samples within ±1, at any rate. Digital silence gives all zeros."""
+        if len(samples) == 0:
+            return np.zeros(self.dim, np.float32)
+        count = math.ceil(len(samples) / (LONGEST_PIECE * rate))
+        pieces = np.array_split(np.asarray(samples, np.float32), count)
+        levels = np.array([piece.std() for piece in pieces])
+        heard = np.flatnonzero(levels > QUIET * levels.max())
+        if len(heard) == 0:
+            return np.zeros(self.dim, np.float32)
+        return np.mean([self._run(self.features(pieces[i], rate)) for i in heard], axis=0)
+
+
+def read_network(name: str) -> bytes:
+    try:
+        return local_path(name).read_bytes()
+    except OSError as error:
+        raise UserError(
+            f"{name}: {error.strerror}; name an ONNX file, or hf:OWNER/REPOSITORY/FILE"
+        ) from None
