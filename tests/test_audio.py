@@ -268,3 +268,11 @@ def test_the_stereo_cases():
     assert np.array_equal(read(cases / "one-channel-inverted.flac"), read(cases / "plain.flac"))
     with pytest.raises(TwoSides):
         read(cases / "two-people-with-crosstalk.flac")
+
+
+def test_an_index_that_points_nowhere_prints_no_traceback(tmp_path, capfd):
+    whole = encoded(tmp_path / "a.caf", "alac").read_bytes()
+    size = whole.index(b"data") + 4
+    with pytest.raises(BadAudio):
+        read(write(tmp_path / "b", whole[:size] + b"\x7f" + whole[size + 1 :]))
+    assert "Traceback" not in capfd.readouterr().err

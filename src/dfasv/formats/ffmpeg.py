@@ -1,5 +1,6 @@
 """The general decoder: FFmpeg, as PyAV ships it, for whatever libsndfile does not take."""
 
+import io
 from collections.abc import Generator, Iterator
 from itertools import groupby
 from typing import IO, Any
@@ -15,13 +16,22 @@ NOTHING_ELSE = {"protocol_whitelist": "none"}
 SLACK = 0.25  # seconds by which a container's stated length may exceed its contents
 
 
+class _Nameless(io.FileIO):
+    """Opened by its number, a file has no name for FFmpeg to guess a format from."""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return super().seek(offset, whence)
+        except OSError:  # A damaged index can point anywhere, and PyAV would print a traceback.
+            return -1
+
+
 def decoded_blocks(stream: IO[bytes]) -> Generator[tuple[np.ndarray, int], None, None]:
     """16-bit blocks of shape (samples, channels), each with the rate, which is the same for all."""
     stream.seek(0)
     try:
-        # Opened anew by number, the file has no name for FFmpeg to guess a format from.
         with (
-            open(stream.fileno(), "rb", buffering=0, closefd=False) as nameless,
+            _Nameless(stream.fileno(), closefd=False) as nameless,
             av.open(nameless, "r", container_options=NOTHING_ELSE) as container,
         ):
             for frame in _in_one_form(_frames(container)):
