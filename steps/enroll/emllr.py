@@ -6,8 +6,9 @@ import numpy as np
 
 from dfasv.maths import subspaces
 from dfasv.maths.eigenspace import Eigenspace
+from dfasv.maths.enrollment import smoothed
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Statistics
+from dfasv.maths.scoring import Frames, Statistics
 from dfasv.maths.subspaces import EmllrOptions
 
 
@@ -16,5 +17,10 @@ def prepare(background: list[Statistics], ubm: Gmm, options: EmllrOptions) -> di
     return subspaces.emllr_space(transforms, ubm, options.dimensions)._asdict()
 
 
-def enroll(statistics: Statistics, ubm: Gmm, prepared: Any, options: EmllrOptions) -> np.ndarray:
-    return subspaces.in_subspace(statistics, ubm, Eigenspace(**prepared), options)
+def enroll(
+    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: Any, options: EmllrOptions
+) -> np.ndarray:
+    def estimate(seen: Statistics) -> np.ndarray:
+        return subspaces.in_subspace(seen, ubm, Eigenspace(**prepared), options)
+
+    return smoothed(estimate, statistics, frames, ubm, options)

@@ -5,16 +5,22 @@ from typing import Any
 import numpy as np
 
 from dfasv.maths import subspaces
-from dfasv.maths.eigenspace import Eigenspace, principal_directions
+from dfasv.maths.eigenspace import Eigenspace
+from dfasv.maths.enrollment import smoothed
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Statistics
+from dfasv.maths.scoring import Frames, Statistics
 from dfasv.maths.subspaces import EvOptions
 
 
 def prepare(background: list[Statistics], ubm: Gmm, options: EvOptions) -> dict[str, Any]:
-    speakers = subspaces.supervectors(background, ubm)
-    return principal_directions(speakers, options.dimensions)._asdict()
+    speakers = subspaces.supervectors(background, ubm, options)
+    return subspaces.eigenvoice_space(speakers, ubm, options.dimensions)._asdict()
 
 
-def enroll(statistics: Statistics, ubm: Gmm, prepared: Any, options: EvOptions) -> np.ndarray:
-    return subspaces.in_subspace(statistics, ubm, Eigenspace(**prepared), options)
+def enroll(
+    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: Any, options: EvOptions
+) -> np.ndarray:
+    def estimate(seen: Statistics) -> np.ndarray:
+        return subspaces.in_subspace(seen, ubm, Eigenspace(**prepared), options)
+
+    return smoothed(estimate, statistics, frames, ubm, options)

@@ -30,7 +30,7 @@ def adapt_speaker(
     that many samples, from the closest speakers; 0 keeps all. `reenroll` gives the enrollment
     method's means for other speech, and is needed for held-out positives.
     """
-    units = _units(ubm, options)
+    units = Units.of(ubm, options.standardize)
     length = max(1, round(options.segment_seconds * frames_per_second))
     each = options.segments_per_speaker
     if most_negatives:
@@ -96,12 +96,8 @@ def trusted_share(seconds: float, options: DfaOptions) -> float:
 
 def eigenvoices(speakers: np.ndarray, ubm: Gmm, options: DfaOptions) -> Eigenspace:
     """Eq. 13 from the background speakers' (S, G, D) means, in the units that adapters work in."""
-    centre, scale = (part.astype(speakers.dtype) for part in _units(ubm, options))
+    centre, scale = (part.astype(speakers.dtype) for part in Units.of(ubm, options.standardize))
     return principal_directions(Units(centre, scale).means(speakers))
-
-
-def _units(ubm: Gmm, options: DfaOptions) -> Units:
-    return Units.standard(ubm) if options.standardize else Units.as_given(ubm.means.shape[1])
 
 
 def _length(change: np.ndarray, ubm: Gmm) -> float:

@@ -26,6 +26,7 @@ def principal_directions(speakers: np.ndarray, most: int | None = None) -> Eigen
     """A thin SVD through the S × S Gram matrix, as there are far fewer speakers than means."""
     count, centre = len(speakers), speakers.mean(axis=0)
     centred = (speakers - centre).reshape(count, -1)
-    values, vectors = leading_eigenpairs(centred @ centred.T, min(count - 1, most or count))
+    most = count - 1 if most is None else min(most, count - 1)
+    values, vectors = leading_eigenpairs(centred @ centred.T, most)
     directions = (vectors / np.sqrt(values)).T.astype(centred.dtype) @ centred
     return Eigenspace(centre, directions.reshape(-1, *centre.shape), values / count)

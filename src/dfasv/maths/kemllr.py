@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfasv.errors import UserError
 from dfasv.maths.eigenspace import leading_eigenpairs
 from dfasv.maths.enrollment import extended, objective, subspace_step
 from dfasv.maths.gmm import Gmm
@@ -16,6 +17,7 @@ from dfasv.maths.scoring import Statistics
 
 MOST_ITERATIONS, MOST_HALVINGS = 10, 30
 SMALL_GAIN = 0.05  # in Q, a log-likelihood
+SMALLEST, LARGEST = 1e-6, 1e8  # the sums of kernel values that float32 tables can work with
 
 
 class KernelSpace(NamedTuple):
@@ -26,6 +28,8 @@ class KernelSpace(NamedTuple):
     u0: np.ndarray  # (1 + M, D)
     variances: np.ndarray  # (M,) λ/S, of each coordinate among the speakers
     coordinates: np.ndarray  # (S, M) the background speakers' own w
+    identity: np.ndarray | None = None  # (M,) the w of the transform that changes nothing
+    scale: np.ndarray | float = 1.0  # (D,) the features' own units, in the kernel's
 
 
 def standardize(transforms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -37,12 +41,13 @@ def standardize(transforms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def kernel_pca(transforms: np.ndarray, ubm: Gmm, beta: float, most: int) -> KernelSpace:
     count, dim = transforms.shape[:2]
-    average, _, z = standardize(transforms)
+    average, spread, z = standardize(transforms)
     squares = (z**2).sum(axis=2)  # (S, D) q_ir
     gram = np.zeros((count, count))
     for r in range(dim):  # K − D, which centres to the same matrix and keeps a small β exact
         gram += np.expm1(-beta * (squares[:, r, None] + squares[:, r] - 2 * z[:, r] @ z[:, r].T))
-    gram -= gram.mean(axis=0)
+    typical = gram.mean(axis=0)
+    gram -= typical
     gram -= gram.mean(axis=1, keepdims=True)
     values, vectors = leading_eigenpairs(gram, min(most, count - 1))
     mixing = np.vstack([np.full(count, 1 / count), (vectors / np.sqrt(values)).T])  # [1/S, P]'
@@ -51,9 +56,25 @@ def kernel_pca(transforms: np.ndarray, ubm: Gmm, beta: float, most: int) -> Kern
     u = np.empty((len(mixing), *ubm.means.shape))
     for r in range(dim):
         offsets = (transforms[:, r] - average[r]) @ xi.T  # (S, G) δ_igr
-        u[:, :, r] = mixing @ np.expm1(beta * (2 * offsets - squares[:, r, None]))
+        exponents = beta * (2 * offsets - squares[:, r, None])
+        if exponents.max() > np.log(LARGEST):
+            raise _too_narrow(beta)
+        u[:, :, r] = mixing @ np.expm1(exponents)
     u0 = mixing @ np.expm1(-beta * squares)
-    return KernelSpace(xi @ average.T, u, u0, values / count, vectors * np.sqrt(values))
+    if 1 + min(u[0].min(), u0[0].min()) < 10 * SMALLEST:
+        raise _too_narrow(beta)
+
+    to_identity = z - (np.eye(dim, dim + 1, 1) - average) / spread
+    kernel = np.expm1(-beta * (to_identity**2).sum(axis=2)).sum(axis=1)
+    identity = mixing[1:] @ (kernel - typical)
+    return KernelSpace(xi @ average.T, u, u0, values / count, vectors * np.sqrt(values), identity)
+
+
+def _too_narrow(beta: float) -> UserError:
+    return UserError(
+        f"--beta={beta:g} in kemllr.conf makes the kernel too narrow for these background "
+        "speakers: its values vanish or overflow. Lower it; 0.1 is usually safe"
+    )
 
 
 def _kernel_values(space: KernelSpace, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,34 +85,57 @@ def _kernel_values(space: KernelSpace, w: np.ndarray) -> tuple[np.ndarray, np.nd
 def means_at(space: KernelSpace, w: np.ndarray, beta: float) -> np.ndarray | None:
     """(G, D) μ(w), or None where a kernel value would not be positive."""
     u, u0 = _kernel_values(space, w)
-    if not min(u.min(), u0.min()) > -1:
+    if 1 + min(u.min(), u0.min()) < SMALLEST:
         return None
-    return space.centre + (np.log1p(u) - np.log1p(u0)) / (2 * beta)
+    return space.centre + (np.log1p(u) - np.log1p(u0)) * (space.scale / (2 * beta))
 
 
 def slopes_at(space: KernelSpace, w: np.ndarray, beta: float) -> np.ndarray:
     """(M, G, D) ∂μ/∂w."""
     u, u0 = _kernel_values(space, w)
-    slopes = space.u[1:] * (1 / (2 * beta * (1 + u)))
-    slopes -= (space.u0[1:] / (2 * beta * (1 + u0)))[:, None]
+    factor = np.asarray(space.scale / (2 * beta), u.dtype)
+    slopes = space.u[1:] * (factor / (1 + u))
+    slopes -= (space.u0[1:] * (factor / (1 + u0)))[:, None]
     return slopes
 
 
 def fit(
-    statistics: Statistics, ubm: Gmm, space: KernelSpace, beta: float, prior: float
+    statistics: Statistics,
+    ubm: Gmm,
+    space: KernelSpace,
+    beta: float,
+    prior: float,
+    start: np.ndarray | None = None,
+    learn_ubm_weight: bool = False,
 ) -> np.ndarray:
-    """Gauss-Newton from w = 0. Returns the means."""
-    precision, w = prior / space.variances, np.zeros(len(space.variances))
+    """Gauss-Newton from `start`, or else from w = 0. Returns the means.
+
+    With `learn_ubm_weight`, one more weight moves the means from the centre toward the UBM.
+    """
+    size = len(space.variances)
+    precision, w = prior / space.variances, np.zeros(size)
+    if start is not None and means_at(space, start, beta) is not None:
+        w = start.astype(float)
+    to_ubm = (ubm.means - space.centre).astype(space.u.dtype)
+    if learn_ubm_weight:
+        precision, w = np.append(precision, 0), np.append(w, 0)
 
     def value(w: np.ndarray) -> tuple[float, np.ndarray]:
-        means = means_at(space, w, beta)
+        means = means_at(space, w[:size], beta)
         if means is None:
             return -np.inf, space.centre
+        if learn_ubm_weight:
+            means = means + w[size] * to_ubm
         return objective(statistics, ubm, means) - 0.5 * precision @ w**2, means
 
     best, means = value(w)
-    for _ in range(MOST_ITERATIONS if len(w) else 0):
-        step = subspace_step(statistics, ubm, means, slopes_at(space, w, beta), precision, w)
+    if size == 0:  # The background speakers are all alike.
+        return means
+    for _ in range(MOST_ITERATIONS):
+        slopes = slopes_at(space, w[:size], beta)
+        if learn_ubm_weight:
+            slopes = np.concatenate([slopes, [to_ubm]])
+        step = subspace_step(statistics, ubm, means, slopes, precision, w)
         for _ in range(MOST_HALVINGS):
             reached, moved = value(w + step)
             if reached >= best:

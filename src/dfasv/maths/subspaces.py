@@ -8,31 +8,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dfasv.errors import UserError
 from dfasv.maths.eigenspace import Eigenspace, principal_directions
-from dfasv.maths.enrollment import MapOptions, extended, map_means, mllr_transform, subspace_step
+from dfasv.maths.enrollment import (
+    MapOptions,
+    SmoothingOptions,
+    extended,
+    map_means,
+    mllr_transform,
+    subspace_step,
+)
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.kemllr import standardize
+from dfasv.maths.kemllr import KernelSpace, kernel_pca, standardize
 from dfasv.maths.scoring import Statistics
-from dfasv.settings import Options, setting
+from dfasv.maths.units import Units
+from dfasv.settings import setting
 
 
 @dataclass(frozen=True)
-class SubspaceOptions(Options):
+class SubspaceOptions(SmoothingOptions):
     dimensions: int = setting(150, "M; capped at what the background speakers span", least=1)
     prior: float = setting(1.0, "the weight of the prior on w; 0 as published", least=0)
-    ubm_weight: float = setting(
-        0.5, "mix in this share of the UBM; 0 as published", least=0, most=1
+    learn_ubm_weight: bool = setting(
+        False, "add a free weight for the UBM to those that are fitted"
     )
-    map_relevance: float = setting(
-        16.0,
-        "then MAP from there, with this relevance; 0 for none, as published",
-        least=0,
-    )
-
-
-@dataclass(frozen=True)
-class RswOptions(SubspaceOptions):
-    conf = "rsw"
+    fewest_frames: int = setting(0, "leave out background speakers with less speech", least=0)
 
 
 @dataclass(frozen=True)
@@ -41,33 +41,93 @@ class EvOptions(SubspaceOptions):
 
 
 @dataclass(frozen=True)
-class EmllrOptions(SubspaceOptions):
-    conf = "emllr"
+class TransformOptions(SubspaceOptions):
     prior_frames: float = setting(300.0, "steadies the background speakers' transforms", least=0)
+
+
+@dataclass(frozen=True)
+class RswOptions(TransformOptions):
+    conf = "rsw"
+    references: str = setting(
+        "map", "how the reference speakers are enrolled", choices=("map", "mllr")
+    )
+
+
+@dataclass(frozen=True)
+class EmllrOptions(TransformOptions):
+    conf = "emllr"
 
 
 @dataclass(frozen=True)
 class KemllrOptions(EmllrOptions):
     conf = "kemllr"
     beta: float = setting(0.001, "the Gaussian kernel's β; near 0 it is EMLLR", least=1e-9, most=10)
+    start: str = setting(
+        "average", "the transform that the search starts from", choices=("average", "identity")
+    )
 
 
-def supervectors(background: Sequence[Statistics], ubm: Gmm) -> np.ndarray:
+def with_enough_speech(
+    background: Sequence[Statistics], options: SubspaceOptions
+) -> list[Statistics]:
+    kept = [s for s in background if round(s.counts.sum()) >= options.fewest_frames]
+    if len(kept) < 2:
+        raise UserError(
+            f"{options.conf} needs 2 background speakers with {options.fewest_frames} frames of "
+            f"speech for each UBM, and one has {len(kept)}; lower --fewest-frames in "
+            f"{options.conf}.conf, or add speech"
+        )
+    return kept
+
+
+def supervectors(
+    background: Sequence[Statistics], ubm: Gmm, options: SubspaceOptions
+) -> np.ndarray:
     """(S, G, D) the speakers' MAP means."""
-    relevance = MapOptions().relevance
-    return np.array([map_means(s, ubm.means, relevance).astype(np.float32) for s in background])
+    speakers, relevance = with_enough_speech(background, options), MapOptions().relevance
+    return np.array([map_means(s, ubm.means, relevance).astype(np.float32) for s in speakers])
 
 
-def transforms(background: Sequence[Statistics], ubm: Gmm, options: EmllrOptions) -> np.ndarray:
-    """(S, D, D + 1) the speakers' MLLR transforms."""
-    return np.array([mllr_transform(s, ubm, options.prior_frames) for s in background])
+def transforms(background: Sequence[Statistics], ubm: Gmm, options: TransformOptions) -> np.ndarray:
+    """(S, D, D + 1) the speakers' MLLR transforms, in standard units."""
+    units, speakers = Units.of(ubm), with_enough_speech(background, options)
+    standard = units.gmm(ubm)
+    return np.array(
+        [mllr_transform(units.statistics(s), standard, options.prior_frames) for s in speakers]
+    )
+
+
+def references(background: Sequence[Statistics], ubm: Gmm, options: RswOptions) -> np.ndarray:
+    """(S, G, D) the means of the speakers among whom RSW chooses."""
+    if options.references == "map":
+        return supervectors(background, ubm, options)
+    units = Units.of(ubm)
+    means = extended(units.means(ubm.means)) @ transforms(background, ubm, options).mT
+    return units.original(means).astype(np.float32)
+
+
+def eigenvoice_space(speakers: np.ndarray, ubm: Gmm, dimensions: int) -> Eigenspace:
+    """PCA of the speakers' means in standard units. The result is in the features' own."""
+    units = Units.of(ubm)
+    space = principal_directions(units.means(speakers).astype(speakers.dtype), dimensions)
+    directions = space.directions * units.scale.astype(speakers.dtype)
+    return Eigenspace(units.original(space.centre), directions, space.variances)
 
 
 def emllr_space(speakers: np.ndarray, ubm: Gmm, dimensions: int) -> Eigenspace:
-    """PCA of transforms, with each eigenmatrix turned into the means that it moves."""
-    average, scale, z = standardize(speakers)
-    space, xi = principal_directions(z, dimensions), extended(ubm.means)
-    return Eigenspace(xi @ average.T, xi @ (space.directions * scale).mT, space.variances)
+    """PCA of `transforms`, with each eigenmatrix turned into the means that it moves."""
+    units = Units.of(ubm)
+    average, spread, z = standardize(speakers)
+    space, xi = principal_directions(z, dimensions), extended(units.means(ubm.means))
+    eigenmatrices = space.directions * spread * units.scale[:, None]
+    return Eigenspace(units.original(xi @ average.T), xi @ eigenmatrices.mT, space.variances)
+
+
+def kemllr_space(speakers: np.ndarray, ubm: Gmm, options: KemllrOptions) -> KernelSpace:
+    """Kernel PCA of `transforms`. The means that it gives are in the features' own units."""
+    units = Units.of(ubm)
+    space = kernel_pca(speakers, units.gmm(ubm), options.beta, options.dimensions)
+    return space._replace(centre=units.original(space.centre), scale=units.scale)
 
 
 def reference_space(
@@ -96,16 +156,10 @@ def reference_space(
 def in_subspace(
     statistics: Statistics, ubm: Gmm, space: Eigenspace, options: SubspaceOptions
 ) -> np.ndarray:
-    w = subspace_step(
-        statistics, ubm, space.centre, space.directions, options.prior / space.variances
-    )
-    means = space.centre + np.tensordot(w.astype(space.directions.dtype), space.directions, 1)
-    return smoothed(means, statistics, ubm, options)
-
-
-def smoothed(
-    means: np.ndarray, statistics: Statistics, ubm: Gmm, options: SubspaceOptions
-) -> np.ndarray:
-    """The optional last steps: mixing with the UBM, then MAP with the result as its prior mean."""
-    means = means + options.ubm_weight * (ubm.means - means)
-    return map_means(statistics, means, options.map_relevance) if options.map_relevance else means
+    """(G, D) the most probable means in the space."""
+    directions, precision = space.directions, options.prior / space.variances
+    if options.learn_ubm_weight:
+        to_ubm = (ubm.means - space.centre).astype(directions.dtype)
+        directions, precision = np.concatenate([directions, [to_ubm]]), np.append(precision, 0)
+    w = subspace_step(statistics, ubm, space.centre, directions, precision)
+    return space.centre + np.tensordot(w.astype(directions.dtype), directions, 1)

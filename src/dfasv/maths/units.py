@@ -18,14 +18,13 @@ class Units(NamedTuple):
     scale: np.ndarray  # (D,)
 
     @classmethod
-    def standard(cls, ubm: Gmm) -> "Units":
+    def of(cls, ubm: Gmm, standardize: bool = True) -> "Units":
+        """Standard units; or, without `standardize`, the features' own."""
+        if not standardize:
+            return cls(np.zeros(ubm.means.shape[1]), np.ones(ubm.means.shape[1]))
         centre = ubm.weights @ ubm.means
         variance = ubm.weights @ (ubm.variances + (ubm.means - centre) ** 2)
         return cls(centre, np.sqrt(variance))
-
-    @classmethod
-    def as_given(cls, dim: int) -> "Units":
-        return cls(np.zeros(dim), np.ones(dim))
 
     def means(self, means: np.ndarray) -> np.ndarray:
         return (means - self.centre) / self.scale
