@@ -7,12 +7,11 @@ finds the directions U of that variation among the means; each recording's share
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from dfasv.maths.eigenspace import leading_eigenpairs
 from dfasv.maths.enrollment import MapOptions, map_means
+from dfasv.maths.factors import FactorModel, train_factors
 from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, statistics
 from dfasv.settings import Options, setting
@@ -50,52 +49,7 @@ def piece_statistics(pieces: Frames, ubm: Gmm) -> tuple[np.ndarray, np.ndarray]:
     return np.array([piece.counts for piece in each], np.float32), np.array(offsets, np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class Channel:
-    directions: np.ndarray  # (G, D, K) U, in units of each Gaussian's standard deviation
-
-    @cached_property
-    def _triangle(self) -> tuple[np.ndarray, np.ndarray]:
-        """Symmetric matrices are kept by their upper half: its places, and the way back."""
-        rank = self.directions.shape[2]
-        upper, back = np.triu_indices(rank), np.empty((rank, rank), int)
-        back[upper] = back.T[upper] = np.arange(len(upper[0]))
-        return np.ravel_multi_index(upper, back.shape), back
-
-    def _halved(self, symmetric: np.ndarray) -> np.ndarray:
-        return symmetric.reshape(len(symmetric), -1).take(self._triangle[0], axis=1)
-
-    @cached_property
-    def _products(self) -> np.ndarray:
-        parts = np.array_split(self.directions, math.ceil(len(self.directions) / 16))
-        return np.concatenate([self._halved(part.mT @ part) for part in parts])  # U_g' U_g
-
-    def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
-        rank = self.directions.shape[2]
-        precision = (counts @ self._products).take(self._triangle[1], axis=1)
-        precision += np.eye(rank, dtype=np.float32)
-        return precision, (offsets @ self.directions.reshape(-1, rank))[..., None]
-
-    def improved(self, counts: np.ndarray, offsets: np.ndarray) -> "Channel":
-        """One EM iteration of factor analysis."""
-        count, dim, rank = self.directions.shape
-        factors, moments = [], []
-        for start in range(0, len(counts), 256):
-            precision, pull = self._posterior(counts[start:][:256], offsets[start:][:256])
-            covariance = np.linalg.inv(precision)
-            x = covariance @ pull
-            factors.append(x[..., 0])
-            moments.append(self._halved(covariance + x * x.mT))
-        second = counts.T @ np.concatenate(moments)
-        cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
-        ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
-        rows = [
-            np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T
-            for g in range(count)
-        ]
-        return Channel(np.ascontiguousarray(rows))
-
+class Channel(FactorModel):
     def compensate(self, recordings: Sequence[Frames], ubm: Gmm) -> Iterator[np.ndarray]:
         """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of its whole recording."""
         from dfasv.maths.kernels import mixtures
@@ -107,7 +61,7 @@ class Channel:
             offsets = np.empty((len(batch), count * dim), np.float32)
             for i, seen in enumerate(statistics(recording, ubm) for recording in batch):
                 counts[i], offsets[i] = seen.counts, (seen.about(ubm.means) / deviation).ravel()
-            x = np.linalg.solve(*self._posterior(counts, offsets))[..., 0]
+            x = self.factors(counts, offsets)
             shifts = (x @ self.directions.reshape(-1, rank).T).reshape(-1, count, dim)
             for recording, shift in zip(batch, shifts, strict=True):
                 features = recording.rows[:, :dim].copy()
@@ -119,14 +73,4 @@ class Channel:
 
 
 def train_channel(counts: np.ndarray, offsets: np.ndarray, options: ChannelOptions) -> Channel:
-    """PCA of the pieces' offsets, then EM."""
-    count = counts.shape[1]
-    few = slice(None, None, math.ceil(len(counts) / 1000))  # enough for a start, and eigh is cubic
-    damping = counts[few, :, None] + np.float32(MapOptions().relevance)
-    shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
-    _, vectors = leading_eigenpairs(shifts @ shifts.T, options.rank)
-    directions = shifts.T @ (vectors / np.sqrt(len(shifts))).astype(np.float32)
-    channel = Channel(directions.reshape(count, -1, vectors.shape[1]))
-    for _ in range(options.num_iters):
-        channel = channel.improved(counts, offsets)
-    return channel
+    return Channel(train_factors(counts, offsets, options.rank, options.num_iters).directions)

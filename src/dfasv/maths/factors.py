@@ -1,0 +1,81 @@
+"""Factor analysis of a GMM's means: a recording's means are m + U x, for a few hidden factors x.
+
+Channel compensation and i-vectors are both this model. A recording enters as (G,) counts and
+(G·D,) offsets, its sums about some means in units of each Gaussian's standard deviation.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dfasv.maths.eigenspace import leading_eigenpairs
+from dfasv.maths.enrollment import MapOptions
+
+
+@dataclass(frozen=True, eq=False)
+class FactorModel:
+    directions: np.ndarray  # (G, D, K) U, in units of each Gaussian's standard deviation
+
+    @cached_property
+    def _triangle(self) -> tuple[np.ndarray, np.ndarray]:
+        """Symmetric matrices are kept by their upper half: its places, and the way back."""
+        rank = self.directions.shape[2]
+        upper, back = np.triu_indices(rank), np.empty((rank, rank), int)
+        back[upper] = back.T[upper] = np.arange(len(upper[0]))
+        return np.ravel_multi_index(upper, back.shape), back
+
+    def _halved(self, symmetric: np.ndarray) -> np.ndarray:
+        return symmetric.reshape(len(symmetric), -1).take(self._triangle[0], axis=1)
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        parts = np.array_split(self.directions, math.ceil(len(self.directions) / 16))
+        return np.concatenate([self._halved(part.mT @ part) for part in parts])  # U_g' U_g
+
+    def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
+        rank = self.directions.shape[2]
+        precision = (counts @ self._products).take(self._triangle[1], axis=1)
+        precision += np.eye(rank, dtype=np.float32)
+        return precision, (offsets @ self.directions.reshape(-1, rank))[..., None]
+
+    def factors(self, counts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """(P, K) the most probable x of each recording."""
+        return np.linalg.solve(*self._posterior(counts, offsets))[..., 0]
+
+    def improved(self, counts: np.ndarray, offsets: np.ndarray) -> "FactorModel":
+        """One EM iteration of factor analysis."""
+        count, dim, rank = self.directions.shape
+        factors, moments = [], []
+        for start in range(0, len(counts), 256):
+            precision, pull = self._posterior(counts[start:][:256], offsets[start:][:256])
+            covariance = np.linalg.inv(precision)
+            x = covariance @ pull
+            factors.append(x[..., 0])
+            moments.append(self._halved(covariance + x * x.mT))
+        second = counts.T @ np.concatenate(moments)
+        cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
+        ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
+        rows = [
+            np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T
+            for g in range(count)
+        ]
+        return FactorModel(np.ascontiguousarray(rows))
+
+
+def train_factors(
+    counts: np.ndarray, offsets: np.ndarray, rank: int, iterations: int
+) -> FactorModel:
+    """PCA of the offsets, then EM."""
+    count = counts.shape[1]
+    few = slice(None, None, math.ceil(len(counts) / 1000))  # enough for a start, and eigh is cubic
+    damping = counts[few, :, None] + np.float32(MapOptions().relevance)
+    shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
+    _, vectors = leading_eigenpairs(shifts @ shifts.T, rank)
+    directions = shifts.T @ (vectors / np.sqrt(len(shifts))).astype(np.float32)
+    model = FactorModel(directions.reshape(count, -1, vectors.shape[1]))
+    for _ in range(iterations):
+        model = model.improved(counts, offsets)
+    return model
