@@ -130,3 +130,14 @@ def test_the_lists_own_spelling_is_kept_for_the_results(sre, own):
     labels = "targettype", "target", "nontarget"
     key = "".join(f"{line}\t{word}\n" for line, word in zip(own.splitlines(), labels, strict=True))
     assert sre(key).attachments == {nist.OWN_LIST: own}
+
+
+@pytest.mark.parametrize(("form", "cautioned"), [("{name}-{day}", True), ("spk-{n}{day}", False)])
+def test_folders_that_look_like_one_persons_days(tmp_path, form, cautioned):
+    for n, name in enumerate(("ann", "bob", "eve")):
+        for day in ("0312", "0405"):
+            for take in "ab":
+                record(tmp_path / form.format(name=name, n=n, day=day) / f"{take}.wav", "f1", 1)
+    cautions = " ".join(folders.read(tmp_path, None, 0, False, Problems()).cautions)
+    assert ("differ only in a date" in cautions) == cautioned
+    assert ("ann-0312 and ann-0405" in cautions) == cautioned

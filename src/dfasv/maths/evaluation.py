@@ -1,5 +1,7 @@
 """One system's row of a results table."""
 
+import math
+
 import numpy as np
 
 from dfasv.maths.metrics import CostOptions, Detection, eer, min_dcf
@@ -34,6 +36,15 @@ def cllr(ratios: np.ndarray, is_target: np.ndarray) -> float:
     return float(nats / np.log(4))
 
 
+def operating_point(detection: Detection, false_accepts: float) -> tuple[float, float]:
+    """The lowest threshold that at most this share of nontargets is above, and its miss rate."""
+    others = detection.scores[~detection.is_target]
+    allowed = math.floor(false_accepts * len(others) + 1e-9)
+    place = len(others) - 1 - allowed
+    threshold = np.partition(others, place)[place]
+    return float(threshold), float(np.mean(detection.scores[detection.is_target] <= threshold))
+
+
 def intervals(replicates: np.ndarray, suffix: str = "") -> dict[str, float]:
     """95% intervals from a bootstrap, or from the difference of two paired ones."""
     ends = interval(replicates)
@@ -47,7 +58,8 @@ def intervals(replicates: np.ndarray, suffix: str = "") -> dict[str, float]:
 def agreement(first: Detection, second: Detection, costs: CostOptions) -> list[dict[str, object]]:
     """Table 2 of the DFA paper: who is right on which trials, each at its minDCF threshold."""
     is_target, rows = first.is_target, []
-    case = 2 * (first.accepted(costs) != is_target) + (second.accepted(costs) != is_target)
+    wrong = [detection.accepted(costs) != is_target for detection in (first, second)]
+    case = np.ravel_multi_index(wrong, (2, 2))
     cases = "both_right", "only_first", "only_second", "both_wrong"
     subsets = {"target": case[is_target], "nontarget": case[~is_target], "all": case}
     for name, chosen in subsets.items():

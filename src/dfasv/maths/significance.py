@@ -71,5 +71,25 @@ def interval(replicates: np.ndarray) -> np.ndarray:
     """
     usable = replicates[~np.isnan(replicates).any(axis=1)]
     if not len(usable):
-        return np.full((2, 2), np.nan)
+        return np.full((2, replicates.shape[1]), np.nan)
     return np.where(np.ptp(usable, axis=0), np.percentile(usable, [2.5, 97.5], axis=0), np.nan)
+
+
+def joint_intervals(differences: np.ndarray) -> np.ndarray:
+    """(2, comparisons) intervals that hold all at once, from (replicates, comparisons).
+
+    Of many systems that are equally good, one will look better by luck. So each interval is widened
+    until, in 95% of the replicates, no comparison at all strays so far (the max-t method of
+    Westfall and Young, 1993). Systems that err alike cost little, and one comparison costs nothing.
+    """
+    ends = interval(differences)
+    varied = ~np.isnan(ends[0])
+    if not varied.any():
+        return ends
+    usable = differences[~np.isnan(differences).any(axis=1)][:, varied]
+    centre = np.median(usable, axis=0)
+    strays = np.abs(usable - centre) / usable.std(axis=0)
+    alone, together = np.quantile(strays, 0.95, axis=0), np.quantile(strays.max(axis=1), 0.95)
+    widening = np.divide(together, alone, out=np.ones(len(alone)), where=alone > 0)
+    ends[:, varied] = centre + widening * (ends[:, varied] - centre)
+    return ends

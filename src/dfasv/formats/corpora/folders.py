@@ -1,6 +1,7 @@
 """Recordings as speaker/[recording-session/]file, made into an experiment."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -26,6 +27,11 @@ SECONDS_PER_GAUSSIAN = 3
 LARGEST_UBM, LARGEST_COHORT = 1024, 20  # that we suggest
 ACROSS = "They enroll on their first recording session, and are tested on the others."
 WITHIN = "They enroll on half their files, and are tested on the rest."
+DATED_NAME = re.compile(r"(?P<name>\D+)(?:[-_.]|%20)(?:\d[-_.]?){4,}")
+ONE_FOLDER_EACH = (
+    "If they are one person, give that person one folder with a subfolder for each session, "
+    "as in ann/0312/ and ann/0405/, and run again."
+)
 FLATTERING = "Without session folders, trials may stay within a session, which flatters."
 
 
@@ -74,6 +80,23 @@ def _session(key: str) -> str:
 
 def _has_sessions(keys: list[str]) -> bool:
     return len(set(map(_session, keys))) > 1
+
+
+def _namesakes(speakers: list[str]) -> list[str]:
+    """A caution, if some folders look like one person's on several days: ann-0312 and ann-0405."""
+    groups = defaultdict(list)
+    for speaker in speakers:
+        if dated := DATED_NAME.fullmatch(speaker):
+            groups[dated["name"].casefold()].append(speaker)
+    # A name that most folders share, as in spk-0001, is not a person's.
+    alike = [group for group in groups.values() if 1 < len(group) <= len(speakers) / 3]
+    if not alike:
+        return []
+    shown = "; ".join(" and ".join(group[:3]) for group in alike[:3])
+    return [
+        f"Some folders' names differ only in a date or a number, such as {shown}. Each is taken as "
+        f"another person. {ONE_FOLDER_EACH}"
+    ]
 
 
 def _enrollment(keys: list[str]) -> list[str]:
@@ -141,6 +164,7 @@ def read(
     notes.append(f"Targets were drawn with seed {seed}. {ACROSS if across else WITHIN}")
 
     corpus = Corpus(Part({}, dict(genders)), Part({}, genders), Part({}, genders), notes=notes)
+    corpus.cautions += _namesakes(list(spoken))
     if not across:
         corpus.cautions.append(FLATTERING)
     pairs, utterances = [], everyone.utterances
