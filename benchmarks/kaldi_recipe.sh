@@ -48,16 +48,17 @@ lists() {
   done
 }
 
-# As egs/sre08/v1/sid/train_diag_ubm.sh does it, with its defaults.
+# A schedule chosen for speed: a start on a small sample, one Gaussian selection over all frames,
+# and three passes with that selection. Kaldi's own sid/train_diag_ubm.sh makes far more.
 ubm() {
   for g in "${genders[@]}"; do
-    sample="'ark,s,cs:subsample-feats --n=5 scp:background.$g.scp ark:- |'"
+    speech=scp:background.$g.scp
     echo "gmm-global-init-from-feats --num-threads=$(((nj + 1) / ${#genders[@]}))" \
-      "--num-frames=500000 --min-gaussian-weight=0.0001 --num-gauss=$gaussians" \
-      "--num-gauss-init=$((gaussians / 2)) --num-iters=20 scp:background.$g.scp $g.dubm;" \
-      "gmm-gselect --n=30 $g.dubm $sample ark:$g.top30;" \
-      "for last in false false false true; do" \
-      "gmm-global-acc-stats --gselect=ark,s,cs:$g.top30 $g.dubm $sample $g.acc;" \
+      "--num-frames=50000 --min-gaussian-weight=0.0001 --num-gauss=$gaussians" \
+      "--num-gauss-init=$((gaussians / 2)) --num-iters=8 $speech $g.dubm;" \
+      "gmm-gselect --n=10 $g.dubm $speech ark:$g.top10;" \
+      "for last in false false true; do" \
+      "gmm-global-acc-stats --gselect=ark,s,cs:$g.top10 $g.dubm $speech $g.acc;" \
       "gmm-global-est --remove-low-count-gaussians=\$last --min-gaussian-weight=0.0001" \
       "$g.dubm $g.acc $g.dubm; done"
   done | in_parallel
@@ -69,8 +70,9 @@ em() {
   done | in_parallel
 }
 
+# MAP scores need no selection for the background.
 select_gaussians() {
-  for set in "${sets[@]}"; do
+  for set in test enroll; do
     for g in "${genders[@]}"; do
       echo "gmm-gselect --n=5 $g.dubm scp:$set.$g.scp ark,scp:$set.$g.top,$set.$g.top.scp"
     done
