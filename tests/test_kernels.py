@@ -49,7 +49,8 @@ def test_the_vector_instructions(random):
         for tile in range(len(tiles)):
             simd.multiply_tile(shorts, tiles, products, 0, tile, tiles.shape[1])
         bits = simd.bits_above(products, 2, 0, np.int32(0))
-        below = simd.count_below(shorts[0], 3, 19, np.int16(5))
+        below = np.zeros(32, np.int16)
+        simd.count_below(shorts, 0, 1, 4, 8, below)
         return simd.dot(rows, 0, rows, 1), bits, simd.count_bits(bits), below
 
     rows, sums = random.normal(size=(2, 24)).astype("f4"), np.ones((1, 24), "f4")
@@ -61,7 +62,8 @@ def test_the_vector_instructions(random):
     np.testing.assert_allclose(sums[0], 1 + 2 * rows[1], atol=1e-6)
     assert np.array_equal(products, shorts.astype(int) @ columns.T)
     assert [i for i in range(64) if bits >> i & 1] == np.flatnonzero(products[2] > 0).tolist()
-    assert count == (products[2] > 0).sum() and below == (shorts[0, 3:22] < 5).sum()
+    assert count == (products[2] > 0).sum()
+    assert np.array_equal(below, (shorts[1:5, 8:] < shorts[0, 8:]).sum(axis=0))
 
 
 @pytest.mark.parametrize("wrong", [np.zeros(4), np.zeros(8, "f4")[::2]])

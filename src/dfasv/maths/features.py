@@ -53,16 +53,13 @@ def make_features(
     tracks = streams.reshape(-1, len(cepstra))
 
     # Windows are centred, shift inward at the ends, and include the silent frames.
-    longest = options.normalization_window
-    window = min(longest, len(speech))
+    window = min(options.normalization_window, len(speech))
     starts = np.minimum(np.maximum(kept - window // 2, 0), len(speech) - window)
     if options.normalization == "warp":
         # Feature warping (Pelecanos and Sridharan): a rank in the window becomes a quantile.
         gains = np.float32(32000) / (np.abs(tracks).max(axis=1) + np.float32(1e-20))
-        levels = np.full(len(speech) + longest + 16, 32767, np.int16)
-        loops.warp(longest)(
-            tracks, gains, kept, starts, _normal_quantiles(window), levels, features
-        )
+        levels = loops.room_for_levels(tracks)
+        loops.warp()(tracks, gains, kept, starts, _normal_quantiles(window), levels, features)
     elif options.normalization == "sliding":
         loops.standardize()(tracks, kept, starts, window, np.zeros((len(speech) + 1, 2)), features)
     else:

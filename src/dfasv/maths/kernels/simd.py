@@ -14,6 +14,7 @@ from dfasv.maths.gmm import LANES
 from dfasv.maths.kernels.compiler import inlined, intrinsic
 
 TILE_ROWS, TILE_COLUMNS = 6, 16  # a tile of sums that stays in the processor's registers
+SHORTS = 32  # 16-bit integers in a vector
 FUSED = ("contract",)  # lets a product and a sum be one instruction
 
 
@@ -175,25 +176,36 @@ def add_scaled(_typing: Any, sums: Any, i: Any, weight: Any, rows: Any, j: Any) 
 
 
 @intrinsic
-def count_below(_typing: Any, values: Any, start: Any, length: Any, level: Any) -> Any:
-    """How many of the int16 values[start : start + length] are below the level.
+def count_below(
+    _typing: Any, levels: Any, row: Any, start: Any, length: Any, column: Any, counts: Any
+) -> Any:
+    """counts[i] = how many of levels[start : start + length, c] are below levels[row, c].
 
-    It reads up to 15 values more.
+    It does so for the SHORTS columns c = column + i of an int16 matrix.
     """
 
-    def generate(*arguments: Any) -> Any:
+    def generate(*arguments: Any) -> None:
         v = _Vectors(*arguments)
-        code, (_, start, length, level), shorts = v.code, v.values, v.kind(16, 16)
-        levels, counts = v.repeat(level, 16), cgutils.alloca_once_value(code, shorts(None))
-        with cgutils.for_range_slice(code, length.type(0), length, length.type(16)) as (k, _):
-            left = v.repeat(code.trunc(code.sub(length, k), level.type), 16)
-            inside = code.icmp_signed("<", shorts(list(range(16))), left)
-            below = code.icmp_signed("<", v.load(0, shorts, code.add(start, k)), levels)
-            ones = code.zext(code.and_(inside, below), shorts)
-            code.store(code.add(code.load(counts), ones), counts)
-        return v.total(code.load(counts), code.add)
+        code, (_, row, start, length, column, _), shorts = v.code, v.values, v.kind(16, SHORTS)
+        number, own = row.type, v.load(0, shorts, row, column)
+        # Each sum must wait for its last addition, so four of them are kept going side by side.
+        totals = [cgutils.alloca_once_value(code, shorts(None)) for _ in range(4)]
 
-    return types.uint16(values, types.intp, types.intp, types.int16), generate
+        def count(total: Any, other: Any) -> None:
+            below = code.icmp_signed("<", v.load(0, shorts, other, column), own)
+            code.store(code.add(code.load(total), code.zext(below, shorts)), total)
+
+        end = code.add(start, length)
+        rest = code.sub(end, code.urem(length, number(4)))
+        with cgutils.for_range_slice(code, start, rest, number(4)) as (first, _):
+            for step, total in enumerate(totals):
+                count(total, code.add(first, number(step)))
+        with cgutils.for_range_slice(code, rest, end, number(1)) as (other, _):
+            count(totals[0], other)
+        added = functools.reduce(code.add, [code.load(total) for total in totals])
+        code.store(added, v.address(5, shorts, number(0)), align=2)
+
+    return types.void(levels, types.intp, types.intp, types.intp, types.intp, counts), generate
 
 
 @intrinsic

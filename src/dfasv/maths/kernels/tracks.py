@@ -1,10 +1,13 @@
 """Loops along tracks. A track is a row that holds one coefficient of every frame."""
 
+import math
+
 import numpy as np
 from numba import float32, float64, int16, int64
 
+from dfasv.maths.gmm import aligned_zeros
 from dfasv.maths.kernels.compiler import Loop, kernel, reads, writes
-from dfasv.maths.kernels.simd import count_below
+from dfasv.maths.kernels.simd import SHORTS, count_below, scratch
 
 
 @kernel(reads(float32, 2), writes(float32, 2))
@@ -31,14 +34,14 @@ def deltas() -> Loop:
     reads(int64, 1),
     reads(int64, 1),
     reads(float32, 1),
-    writes(int16, 1),
+    writes(int16, 2),
     writes(float32, 2),
 )
-def warp(window: int) -> Loop:
+def warp() -> Loop:
     """out[i, d] = quantiles[the rank of tracks[d, kept[i]] in the window from starts[i]].
 
-    Values are compared in 16 bits, twice as many at a time. A rare tie moves a rank by one.
-    `levels` is higher than any value where a window runs past the recording.
+    A window has a frame for each quantile. Values are compared in 16 bits, twice as many at a
+    time, and a rare tie moves a rank by one. `levels` is room for them, from `room_for_levels`.
     """
 
     def loop(
@@ -50,14 +53,23 @@ def warp(window: int) -> Loop:
         levels: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        for d in range(len(tracks)):
-            for t in range(tracks.shape[1]):
-                levels[t] = np.int32(tracks[d, t] * gains[d])
-            for i in range(len(kept)):
-                rank = count_below(levels, starts[i], window, levels[np.uint64(kept[i])])
-                out[i, d] = quantiles[rank]
+        dim, ranks = len(tracks), scratch((levels.shape[1],), np.uint16)
+        for t in range(tracks.shape[1]):
+            for d in range(dim):
+                levels[t, d] = np.int32(tracks[d, t] * gains[d])
+        for i in range(len(kept)):
+            for column in range(0, dim, SHORTS):
+                count_below(levels, kept[i], starts[i], len(quantiles), column, ranks[column:])
+            for d in range(dim):
+                out[i, d] = quantiles[ranks[d]]
 
     return loop
+
+
+def room_for_levels(tracks: np.ndarray) -> np.ndarray:
+    """A row of whole vectors for each frame."""
+    dim, frames = tracks.shape
+    return aligned_zeros((frames, math.ceil(dim / SHORTS) * SHORTS), np.int16)
 
 
 @kernel(
