@@ -10,12 +10,16 @@ import soundfile
 import soxr
 from scipy.special import logsumexp
 
-from dfasv.formats.archives import Archive, read_gmm, write_gmm
+from dfasv.errors import UserError
+from dfasv.formats.archives import Archive, read_gmm, write_ark, write_gmm
+from dfasv.formats.records import Codebook, encode_selection, read_selection
 from dfasv.maths.cepstra import Analyser, MfccOptions
 from dfasv.maths.fbank import FbankOptions, log_mel
+from dfasv.maths.features import make_features, possible_values
 from dfasv.maths.gmm import Gmm, side_by_side
+from dfasv.maths.selection import best_gaussians
 from dfasv.maths.voices import speak
-from helpers import needs, write
+from helpers import needs, random_gmm, write
 
 pytestmark = needs("gmm-global-info")
 
@@ -68,6 +72,37 @@ def test_cepstra(tmp_path, rate, top, bins, scale, tolerance):
     analyser = Analyser(options)
     analyser.feed(samples)
     np.testing.assert_allclose(analyser.cepstra(), theirs, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "options", [MfccOptions(), MfccOptions(normalization="none", rounded=True)]
+)
+def test_compressed_features_and_selections(tmp_path, random, options):
+    analyser, codebook = Analyser(options), Codebook(possible_values(options))
+    analyser.feed(speak("f1", "f", "one", 5))
+    features, ubm = make_features(analyser.cepstra(), options), random_gmm(random, 40, 30)
+    records = {"feats": codebook.encode(features)}
+    records["ours"] = encode_selection(best_gaussians(ubm, features, 5))
+    for name, record in records.items():
+        write(
+            tmp_path / f"{name}.scp", f"a {name}:{write_ark(tmp_path / name, {'a': record})['a']}"
+        )
+    assert len(records["feats"]) < 0.51 * features.nbytes
+    assert np.array_equal(Archive(tmp_path / "feats.scp", codebook.read)["a"], features)
+    assert isinstance(codebook.encode(features + np.float32(1e-3)), np.ndarray)
+
+    write_gmm(tmp_path / "ubm", ubm)
+    kaldi("copy-feats", "scp:feats.scp", "ark:plain", cwd=tmp_path)
+    np.testing.assert_allclose(
+        dict(kaldiio.load_ark(f"{tmp_path}/plain"))["a"], features, atol=1e-4
+    )
+    kaldi("gmm-gselect", "--n=5", "ubm", "ark:feats", "ark,scp:theirs,theirs.scp", cwd=tmp_path)
+    ours, theirs = (Archive(tmp_path / f"{n}.scp", read_selection)["a"] for n in ("ours", "theirs"))
+    assert (ours == theirs).mean() > 0.995
+    kaldi("gmm-global-acc-stats", "--gselect=scp:ours.scp", "ubm", "ark:feats", "acc", cwd=tmp_path)
+    write(tmp_path / "ours", (tmp_path / "ours").read_bytes()[:-1])
+    with pytest.raises(UserError, match="cut short"):
+        Archive(tmp_path / "ours.scp", read_selection)["a"]
 
 
 def in_order(indices):

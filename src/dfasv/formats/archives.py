@@ -8,7 +8,7 @@ import io
 import os
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -29,6 +29,7 @@ ROWS_OVER = 3  # Kaldi lets a range run this far past the last row, for rounding
 BINARY = b"\0B"
 GMM_PARTS = (BINARY + b"<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
 GMM_END = b"</DiagGMM> "
+Reader = Callable[[IO[bytes]], np.ndarray | None]  # for one of the kinds in records.py
 
 
 def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
@@ -77,10 +78,13 @@ def split_range(location: str) -> tuple[str, tuple[slice, ...]]:
     return found["whole"], tuple(parts)
 
 
-def _read_whole(location: str) -> np.ndarray:
+def _read_whole(location: str, reader: Reader | None = None) -> np.ndarray:
     name, offset = split_location(location)
     try:
         with open(name, "rb") as stream:
+            stream.seek(offset)
+            if reader and (values := reader(stream)) is not None:
+                return values
             stream.seek(offset)
             return _read_array(stream, BINARY)
     except (OSError, ValueError, OverflowError) as error:
@@ -99,11 +103,11 @@ class Archive(Mapping[str, np.ndarray]):
     """Arrays by key, from one of our scp files. Its archives are always read from beside it, so
     that a copied experiment never reads the original's."""
 
-    def __init__(self, scp: Path) -> None:
-        self.folder, self.locations = scp.parent, read_pairs(scp)
+    def __init__(self, scp: Path, reader: Reader | None = None) -> None:
+        self.folder, self.locations, self.reader = scp.parent, read_pairs(scp), reader
 
     def __getitem__(self, key: str) -> np.ndarray:
-        return read_record(f"{self.folder}/{self.locations[key].rpartition('/')[2]}")
+        return _read_whole(f"{self.folder}/{self.locations[key].rpartition('/')[2]}", self.reader)
 
     def __contains__(self, key: object) -> bool:
         return key in self.locations
@@ -115,13 +119,16 @@ class Archive(Mapping[str, np.ndarray]):
         return len(self.locations)
 
 
-def write_ark(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, int]:
-    """Write float32 matrices and vectors. Returns each key's offset, for the scp."""
+def write_ark(path: Path, arrays: Mapping[str, np.ndarray | bytes]) -> dict[str, int]:
+    """Write float32 matrices and vectors, or finished records. Returns each key's offset."""
     offsets = {}
     with replacing(path) as stream:
         for key, values in arrays.items():
             stream.write(key.encode() + b" ")
             offsets[key] = stream.tell()
+            if isinstance(values, bytes):
+                stream.write(values)
+                continue
             values = np.ascontiguousarray(values, np.float32)
             # Kaldi accepts an empty matrix only as 0 × 0.
             matio.write_array(stream, values if values.size else values.reshape((0,) * values.ndim))

@@ -40,6 +40,9 @@ class MfccOptions(Options):
         choices=("warp", "sliding", "mean", "none"),
     )
     normalization_window: int = setting(301, "frames, for warp and sliding", least=3, most=30001)
+    rounded: bool = setting(
+        False, "round features that are not warped to 16 bits, which halves their size on disk"
+    )
 
     def conflict(self) -> str | None:
         if not self.low_freq < self.top_frequency <= self.sample_frequency / 2:

@@ -50,18 +50,30 @@ def piece_statistics(pieces: Frames, ubm: Gmm) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Channel(FactorModel):
-    def compensate(self, recordings: Sequence[Frames], ubm: Gmm) -> Iterator[np.ndarray]:
-        """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of its whole recording."""
-        from dfasv.maths.kernels import mixtures
-
+    def factors_of(self, recordings: Sequence[Frames], ubm: Gmm) -> np.ndarray:
+        """(recordings, K) the most likely factors x of each."""
         (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
+        found = np.empty((len(recordings), rank), np.float32)
         for start in range(0, len(recordings), TOGETHER):
             batch = recordings[start : start + TOGETHER]
             counts = np.empty((len(batch), count), np.float32)
             offsets = np.empty((len(batch), count * dim), np.float32)
             for i, seen in enumerate(statistics(recording, ubm) for recording in batch):
                 counts[i], offsets[i] = seen.counts, (seen.about(ubm.means) / deviation).ravel()
-            x = self.factors(counts, offsets)
+            found[start : start + TOGETHER] = self.factors(counts, offsets)
+        return found
+
+    def compensate(
+        self, recordings: Sequence[Frames], ubm: Gmm, factors: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
+        """(T, D) each frame less Σ_g γ_t(g) U_g x, for the factors x of its whole recording."""
+        from dfasv.maths.kernels import mixtures
+
+        if factors is None:
+            factors = self.factors_of(recordings, ubm)
+        (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
+        for start in range(0, len(recordings), TOGETHER):
+            batch, x = recordings[start : start + TOGETHER], factors[start : start + TOGETHER]
             shifts = (x @ self.directions.reshape(-1, rank).T).reshape(-1, count, dim)
             for recording, shift in zip(batch, shifts, strict=True):
                 features = recording.rows[:, :dim].copy()

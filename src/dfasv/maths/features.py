@@ -13,6 +13,8 @@ DECIBEL = np.log(10) / 10  # in units of log energy
 DIGITAL_SILENCE = 90 * DECIBEL  # this far under the peak, nothing was recorded
 LEAST_RISE = 3 * DECIBEL  # speech stands out from the quietest tenth of a recording by this much
 FAINTEST_PEAK = np.log(1e-8)  # a frame of 16-bit rounding noise has more energy than this
+STEP = np.float32(2**-9)  # Of rounded features. Even second deltas vary by dozens of such steps.
+GRID = STEP * np.arange(-(2**15), 2**15, dtype=np.float32)
 
 
 def find_speech(log_energy: np.ndarray, options: MfccOptions) -> np.ndarray:
@@ -66,7 +68,19 @@ def make_features(
         features[:] = tracks.T[kept]
         if options.normalization == "mean":
             features -= features.mean(axis=0, dtype=float)
+    if options.rounded and options.normalization != "warp":
+        features = (np.rint(features / STEP) * STEP).clip(GRID[0], GRID[-1])
     return features
+
+
+def possible_values(options: MfccOptions) -> np.ndarray | None:
+    """The few values that features take, in order, if they are few.
+
+    A recording that is shorter than the window is warped to other values than these.
+    """
+    if options.normalization == "warp":
+        return _normal_quantiles(options.normalization_window)
+    return GRID if options.rounded else None
 
 
 def first_speech(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dfasv.errors import UserError
 from dfasv.maths.gmm import Gmm, aligned_zeros, side_by_side
 
 if TYPE_CHECKING:
@@ -25,18 +26,39 @@ def _prepare(gmm: Gmm) -> "Screen":
     return Screen.of(centre, scale, exact)
 
 
-def align(ubm: Gmm, features: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """(T, C) indices of the best Gaussians, best first, and their log-posteriors among those C."""
+def best_gaussians(ubm: Gmm, features: np.ndarray, top: int) -> np.ndarray:
+    """(T, C) the indices of each frame's best Gaussians, best first."""
     from dfasv.maths.kernels import screening
 
     features = np.ascontiguousarray(features, np.float32)
     ubm.check_features(features)
     screen, top = _prepare(ubm), min(top, len(ubm.weights))
     index = np.empty((len(features), top), np.uint32)
-    log_posteriors = np.empty(index.shape, np.float32)
-    select = screening.select(features.shape[1], top)
-    select(features, *screen, screen.room(), index, log_posteriors)
-    return index, log_posteriors
+    screening.select(features.shape[1], top)(features, *screen, screen.room(), index)
+    return index
+
+
+def log_posteriors(ubm: Gmm, features: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """(T, C) of the Gaussians that `best_gaussians` chose, among those C."""
+    from dfasv.maths.kernels import screening
+
+    features = np.ascontiguousarray(features, np.float32)
+    index = np.ascontiguousarray(index, np.uint32)
+    ubm.check_features(features)
+    if index.ndim != 2 or len(index) != len(features) or index.max(initial=0) >= len(ubm.weights):
+        raise UserError(
+            "the selected Gaussians do not fit the features and the UBM; run stage 3 again"
+        )
+    screen, result = _prepare(ubm), np.empty(index.shape, np.float32)
+    weigh = screening.weigh(features.shape[1], index.shape[1])
+    weigh(features, screen.standardizer, screen.exact, index, result)
+    return result
+
+
+def align(ubm: Gmm, features: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """(T, C) the best Gaussians, and their log-posteriors."""
+    index = best_gaussians(ubm, features, top)
+    return index, log_posteriors(ubm, features, index)
 
 
 def expect(gmm: Gmm, features: np.ndarray) -> tuple[np.ndarray, float]:

@@ -70,6 +70,17 @@ SCREENED = (
 
 
 @inlined
+def _expand(features: np.ndarray, standardizer: np.ndarray, dim: int, rows: np.ndarray) -> None:
+    """Fill a block's rows with [x, x², 1] of the standardized features."""
+    for t in range(len(features)):
+        for k in range(2 * dim, rows.shape[1]):
+            rows[t, k] = 1 if k == 2 * dim else 0
+        for d in range(dim):
+            x = (features[t, d] - standardizer[0, d]) * standardizer[1, d]
+            rows[t, d], rows[t, dim + d] = x, x * x
+
+
+@inlined
 def _screen(
     features: np.ndarray,
     standardizer: np.ndarray,
@@ -81,14 +92,9 @@ def _screen(
     gains: np.ndarray,
     rough: np.ndarray,
 ) -> None:
-    """Fill a block's rows [x, x², 1], the same in 16 bits, and their products with the tiles."""
+    """Fill a block's rows, the same in 16 bits, and their products with the tiles."""
     width = rows.shape[1]
-    for t in range(len(features)):
-        for k in range(2 * dim, width):
-            rows[t, k] = 1 if k == 2 * dim else 0
-        for d in range(dim):
-            x = (features[t, d] - standardizer[0, d]) * standardizer[1, d]
-            rows[t, d], rows[t, dim + d] = x, x * x
+    _expand(features, standardizer, dim, rows)
     for t in range(len(features)):
         gains[t] = np.float32(FULL_SCALE) / np.sqrt(dot(rows, t, rows, t))
     for t in range(len(features)):
@@ -141,9 +147,9 @@ def _level(rough: np.ndarray, t: int, top: int, leaders: np.ndarray, rivals: np.
     return int(level)
 
 
-@kernel(*SCREENED, writes(uint32, 2), writes(float32, 2))
+@kernel(*SCREENED, writes(uint32, 2))
 def select(dim: int, top: int) -> Loop:
-    """Each frame's `top` best Gaussians, best first, and their log-posteriors among those."""
+    """Each frame's `top` best Gaussians, best first."""
     width = padded_width(2 * dim + 1)
 
     def loop(
@@ -154,14 +160,12 @@ def select(dim: int, top: int) -> Loop:
         _gain: float,
         rough: np.ndarray,
         index: np.ndarray,
-        log_posteriors: np.ndarray,
     ) -> None:
         count = len(exact)
         rows, coarse = scratch((BLOCK, width), np.float32), scratch((BLOCK, width), np.int16)
         gains, passed = scratch((BLOCK,), np.float32), scratch((count + 4,), np.uint32)
         leaders, rivals = scratch((GROUPS,), np.int32), scratch((GROUPS,), np.int32)
         levels, values = scratch((BLOCK,), np.int32), scratch((top + 1,), np.float32)
-        best, mass = scratch((top, BLOCK), np.float32), scratch((BLOCK,), np.float32)
         names = scratch((top + 1,), np.uint32)
         for start in range(0, len(features), BLOCK):
             block = features[start : start + BLOCK]
@@ -182,6 +186,33 @@ def select(dim: int, top: int) -> Loop:
                         g = holder if better else g
                 for c in range(top):
                     index[np.uint64(start + t), c] = names[c]
+
+    return loop
+
+
+@kernel(
+    reads(float32, 2), reads(float32, 2), reads(float32, 2), reads(uint32, 2), writes(float32, 2)
+)
+def weigh(dim: int, top: int) -> Loop:
+    """The log-posteriors of each frame's chosen Gaussians among themselves. The first is best."""
+    width = padded_width(2 * dim + 1)
+
+    def loop(
+        features: np.ndarray,
+        standardizer: np.ndarray,
+        exact: np.ndarray,
+        index: np.ndarray,
+        log_posteriors: np.ndarray,
+    ) -> None:
+        rows, values = scratch((BLOCK, width), np.float32), scratch((top,), np.float32)
+        best, mass = scratch((top, BLOCK), np.float32), scratch((BLOCK,), np.float32)
+        for start in range(0, len(features), BLOCK):
+            block = features[start : start + BLOCK]
+            _expand(block, standardizer, dim, rows)
+            for t in range(len(block)):
+                for c in range(top):
+                    values[c] = dot(rows, t, exact, index[np.uint64(start + t), c])
+                for c in range(top):
                     best[c, t] = values[c] - values[0]
             for t in range(len(block)):
                 mass[t] = 0
