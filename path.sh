@@ -4,7 +4,8 @@
 
 DFASV_RECIPE=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd -P)
 export DFASV_RECIPE PYTHONUTF8=1
-unset PYTHONDONTWRITEBYTECODE # each of a run's dozen scripts would compile the library again
+export ORT_DISABLE_TELEMETRY=1 # ONNX Runtime would report home
+unset PYTHONDONTWRITEBYTECODE  # each command would compile the library again
 # Jobs supply the parallelism. Threads would only compete with them.
 export OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 # glibc would otherwise hand each freed block of frames back to the kernel, and fault it in again.
@@ -35,5 +36,5 @@ if ! command -v "$python" >/dev/null; then
   return 2
 fi
 
-# For the first line of each script: it replaces the shell.
-dfasv_start() { exec "$python" -P -m dfasv.running.script "$@"; }
+# Replace the shell with a Python script or module.
+dfasv_start() { exec "$python" -P -m dfasv.cli.start "$@"; }

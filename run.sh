@@ -6,46 +6,54 @@
 #   ./run.sh --stage 6 --adapter e-mvse70,sim-lr-mvse         add two systems to that experiment
 #
 # Stages: 1 data, 2 features, 3 UBM, 4 enrollment, 5 cohorts, 6 adaptation, 7 scores, 8 report.
+# A step that the options do not call for does nothing.
 set -euo pipefail
 . "$(dirname -- "$0")/utils/parse_options.sh"
 
 if runs 1; then
-  "local/01_prepare_$corpus.py" "${corpus_options[@]}" "${experiment[@]}"
+  step "local/01_prepare_$corpus.py" "${with_corpus[@]}"
+  step steps/01_add_conditions.py "${experiment[@]}"
 fi
 
 if runs 2; then
-  steps/02_make_features.py "${audio_options[@]}" "${experiment[@]}"
+  step steps/02_make_noise.py "${experiment[@]}"
+  step steps/02_make_features.py "${with_audio[@]}"
 fi
 
 if runs 3; then
-  steps/03_train_ubm.py "${experiment[@]}"
-  steps/03_train_channel.py "${experiment[@]}"
-  steps/03_select_gaussians.py "${experiment[@]}"
+  step steps/03_train_ubm.py "${experiment[@]}"
+  step steps/03_train_channel.py "${experiment[@]}"
+  step steps/03_select_gaussians.py "${experiment[@]}"
 fi
 
 if runs 4; then
-  steps/04_enroll_background.py "${experiment[@]}"
-  asks --enroll && steps/04_train_subspaces.py "${systems[@]}" "${experiment[@]}"
-  asks --enroll-seconds && steps/04_cut_enrollment.py "${systems[@]}" "${experiment[@]}"
-  steps/04_enroll.py "${systems[@]}" "${experiment[@]}"
+  step steps/04_enroll_background.py "${experiment[@]}"
+  step steps/04_train_subspaces.py "${experiment[@]}"
+  step steps/04_cut_enrollment.py "${experiment[@]}"
+  step steps/04_enroll.py "${experiment[@]}"
+  step steps/04_enroll_with_model.py "${with_audio[@]}"
 fi
 
 if runs 5; then
-  steps/05_select_cohorts.py "${systems[@]}" "${experiment[@]}"
+  step steps/05_select_cohorts.py "${experiment[@]}"
 fi
 
 if runs 6; then
-  asks --adapter && steps/06_train_eigenvoices.py "${systems[@]}" "${experiment[@]}"
-  steps/06_adapt.py "${systems[@]}" "${experiment[@]}"
+  step steps/06_train_eigenvoices.py "${experiment[@]}"
+  step steps/06_adapt.py "${experiment[@]}"
 fi
 
 if runs 7; then
-  steps/07_score.py "${systems[@]}" "${experiment[@]}"
-  asks --norm && steps/07_score_impostors.py "${systems[@]}" "${experiment[@]}"
-  asks --norm && steps/07_normalize.py "${systems[@]}" "${experiment[@]}"
+  step steps/07_score.py "${experiment[@]}"
+  step steps/07_score_impostors.py "${experiment[@]}"
+  step steps/07_normalize.py "${experiment[@]}"
+  step steps/07_fuse.py "${experiment[@]}"
+  step steps/07_score_with_model.py "${with_audio[@]}"
+  step steps/07_import_scores.py "${experiment[@]}"
 fi
 
 if runs 8; then
-  steps/08_measure.py "${calibration[@]}" "${systems[@]}" "${experiment[@]}"
-  steps/08_report.py "${experiment[@]}"
+  step steps/08_measure.py "${experiment[@]}"
+  step steps/08_calibrate.py "${experiment[@]}"
+  step steps/08_report.py "${with_report[@]}"
 fi

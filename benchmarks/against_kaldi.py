@@ -1,5 +1,8 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""dfasv against Kaldi's programs (on the PATH) and scikit-learn, on the same cores and WAV files.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+dfasv against Kaldi's programs (on the PATH) and scikit-learn, on the same cores and WAV files.
 
 After the features, Kaldi is given ours, so that both sides work on the same frames. Commands that
 take seconds are run three times, and the median counts.
@@ -13,12 +16,12 @@ import numpy as np
 from corpora import as_wav
 from timing import Cost, benchmark_parser, private_recipe, timed
 
+from dfasv.commands import run
 from dfasv.formats.archives import Archive, read_gmm
 from dfasv.formats.datadir import DataDir
 from dfasv.maths.gmm import side_by_side
 from dfasv.maths.scoring import Frames, linear_form, score
 from dfasv.maths.selection import align, expect
-from dfasv.running.commands import run
 
 STEPS = {  # Kaldi's step: our script, and what it writes
     "features": ("02_make_features.py", "features"),

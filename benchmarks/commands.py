@@ -1,5 +1,9 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Time each command that users call, once, on the demo and on a corpus as WAV files."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Time each command that users call, once, on the demo and on a corpus as WAV files.
+"""
 
 import shutil
 import statistics
@@ -15,10 +19,10 @@ from corpora import as_wav, in_every_layout
 from timing import benchmark_parser, private_recipe, timed
 
 from dfasv.api import Verifier
+from dfasv.commands import run
 from dfasv.formats.datadir import DataDir
 from dfasv.formats.tables import write_rows
 from dfasv.formats.trials import entries
-from dfasv.running.commands import run
 
 ADAPTERS = "mve", "lr-mvse", "sim-lr-mvse", "e-mvse70", "sim-e-mvse70"
 SPARSE_MODELS, MANY_TRIALS = 11, 10_000_000

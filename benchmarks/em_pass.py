@@ -1,15 +1,19 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""One E-step over each gender's background speech, by dfasv or by scikit-learn."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+One E-step over each gender's background speech, by dfasv or by scikit-learn.
+"""
 
 from pathlib import Path
 
 import numpy as np
 
+from dfasv.commands import Parser, run
 from dfasv.maths import selection
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.jobs import Runner, batches
-from dfasv.running.layout import Experiment
+from dfasv.pipeline import store
+from dfasv.pipeline.jobs import Runner, batches
+from dfasv.pipeline.layout import Experiment
 
 
 def expect(experiment: Experiment, name: str, keys: list[str], peer: bool) -> np.ndarray:

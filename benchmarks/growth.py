@@ -1,5 +1,9 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""How each stage's time and memory grow with copies of a corpus, and what more cores gain."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+How each stage's time and memory grow with copies of a corpus, and what more cores gain.
+"""
 
 import shutil
 from pathlib import Path
@@ -7,8 +11,8 @@ from pathlib import Path
 from corpora import as_wav, multiply
 from timing import benchmark_parser, private_recipe, timed
 
+from dfasv.commands import listed, run
 from dfasv.formats.datadir import SETS
-from dfasv.running.commands import listed, run
 
 
 def main() -> None:

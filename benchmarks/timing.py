@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from dfasv.commands import Parser
 from dfasv.errors import UserError
-from dfasv.running.commands import Parser
-from dfasv.running.layout import recipe
-from dfasv.running.preparing import existing
+from dfasv.pipeline.experiment import recipe
+from dfasv.pipeline.importing import existing
 
 
 class Cost(NamedTuple):

@@ -1,19 +1,24 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 1: a small corpus of synthetic voices. It shows the recipe at work, and proves nothing."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 1: a small corpus of synthetic voices. It shows the recipe at work, and proves nothing.
+"""
 
 import argparse
 import io
 from pathlib import Path
 
+from dfasv.commands import Parser, run
 from dfasv.errors import Problems
 from dfasv.formats.datadir import Corpus, Part, Utterance
 from dfasv.formats.files import replacing
 from dfasv.formats.sources import Source
 from dfasv.formats.trials import collect
 from dfasv.maths.voices import RATE, speak
-from dfasv.running.commands import Parser, run
-from dfasv.running.output import Output
-from dfasv.running.preparing import prepare
+from dfasv.pipeline.importing import corpus_parser
+from dfasv.pipeline.output import Output
+from dfasv.pipeline.preparing import prepare
 
 # For each gender: the speakers, their recordings, and the seconds of each.
 PLAN = {"background": ("b", 30, 2, 10), "enroll": ("t", 10, 2, 10), "test": ("t", 10, 8, 4)}
@@ -34,8 +39,8 @@ def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corp
         for speaker in (f"{gender}{role}{n:02}" for gender in "fm" for n in range(speakers)):
             corpus.parts[name].genders[speaker] = speaker[0]
             for key in (f"{speaker}-{name}{take}" for take in range(recordings)):
-                path = output.file(f"audio/{key}.wav")
-                utterance = Utterance(speaker, path.name, Source(str(path)))
+                path, place = output.file(f"audio/{key}.wav"), output.folder / f"audio/{key}.wav"
+                utterance = Utterance(speaker, path.name, Source(str(place)))
                 corpus.parts[name].utterances[key] = utterance
                 jobs.append((path, speaker, seconds))
     output.runner.map(record, jobs)
@@ -51,8 +56,12 @@ def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corp
     return corpus
 
 
+def options() -> Parser:
+    return corpus_parser(__doc__, has_folder=False)
+
+
 def main() -> None:
-    prepare(Parser(__doc__), make)
+    prepare(options(), make)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 1: a folder of Kaldi data directories: background/, enroll/, test/, and trials.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 1: a folder of Kaldi data directories: background/, enroll/, test/, and trials.
 
 Each directory has utt2spk, and wav.scp (with segments, if need be) or feats.scp. spk2gender is
 optional. Commands in wav.scp are run.
@@ -7,12 +10,13 @@ optional. Commands in wav.scp are run.
 
 from argparse import Namespace
 
+from dfasv.commands import Parser, run
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi
 from dfasv.formats.datadir import SETS, Corpus
-from dfasv.running.commands import run
-from dfasv.running.output import Output
-from dfasv.running.preparing import corpus_parser, prepare
+from dfasv.pipeline.importing import corpus_parser
+from dfasv.pipeline.output import Output
+from dfasv.pipeline.preparing import prepare
 
 
 def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
@@ -20,7 +24,7 @@ def read(given: Namespace, _output: Output, problems: Problems) -> Corpus:
     return kaldi.read(given.corpus_dir, given.use == "feats", problems, places)
 
 
-def main() -> None:
+def options() -> Parser:
     parser = corpus_parser(__doc__)
     parser.add_argument(
         "--use", choices=("audio", "feats"), help="where there are both (default: audio)"
@@ -31,7 +35,11 @@ def main() -> None:
     parser.add_argument(
         "--trial-list", metavar="FILE", help="(default: trials, in the corpus or in the test set)"
     )
-    prepare(parser, read)
+    return parser
+
+
+def main() -> None:
+    prepare(options(), read)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,6 @@ for variant in ${variants//,/ }; do
   stages 2 7 --variant "$variant" --adapter none --norm as
 done
 if runs 7; then
-  steps/07_fuse.py --members "$variants" "${systems[@]}" --adapter none --norm as "${experiment[@]}"
+  step steps/07_fuse.py "${experiment[@]}" --members "$variants" --adapter none --norm as
 fi
 stages 8 8 --adapter none --norm none

@@ -4,4 +4,4 @@
 set -euo pipefail
 . "$(dirname -- "$0")/../utils/parse_options.sh"
 
-stages 1 8 --enroll map,mllr,rsw,ev,emllr,kemllr --enroll-seconds 2,4,8,16,32 "${systems[@]}"
+stages 1 8 --enroll map,mllr,rsw,ev,emllr,kemllr --enroll-seconds 2,4,8,16,32 "${given[@]}"

@@ -1,37 +1,47 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 3: a universal background model for each gender, or a pooled one, as a Kaldi DiagGmm."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 3: a universal background model for each gender, or a pooled one, as a Kaldi DiagGmm.
+"""
 
 from collections import defaultdict
 
+from dfasv.commands import Parser, run
 from dfasv.errors import UserError
 from dfasv.formats.archives import write_gmm
-from dfasv.formats.datadir import POOLED, SETS, DataDir
+from dfasv.formats.datadir import POOLED
 from dfasv.maths.em import UbmOptions
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.stage import Stage
-from dfasv.running.ubm_training import train
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.ubm_training import train
 
 
 def main() -> None:
-    stage = Stage(3, Parser(__doc__), UbmOptions)
-    experiment, options = stage.experiment, stage.settings(UbmOptions)
-    data, features = DataDir(experiment.data / "background"), experiment.features("background")
-    stamps = {part: stage.inspector.require(experiment.features(part)) for part in SETS}
-    dimensions = {part: stamp.notes["dimension"] for part, stamp in stamps.items()}
-    if len(set(dimensions.values())) > 1:
-        raise UserError(f"the sets' features differ in dimension ({dimensions}); make them alike")
+    stage = Stage(3, Parser(__doc__), UbmOptions, algorithms=["pipeline/ubm_training"])
+    background = stage.experiment.background
+    for design, condition in stage.tasks():
+        layout, options = stage.layout(design), stage.settings(UbmOptions, design)
+        dimensions = {
+            each.kind: stage.inspector.require(layout.features(each)).notes["dimension"]
+            for each in (background, condition.enroll, condition.test)
+        }
+        if len(set(dimensions.values())) > 1:
+            raise UserError(
+                f"the sets' features differ in dimension ({dimensions}); make them alike"
+            )
 
-    if output := stage.begin(experiment.ubm, [data.folder, features], [options]):
-        frames = store.frame_counts(experiment, "background")
-        lengths: dict[str, dict[str, int]] = defaultdict(dict)
-        for speaker, utterances in data.utterances.items():
-            name = POOLED if options.pooled else data.genders.get(speaker, POOLED)
-            lengths[name] |= {utterance: frames[utterance] for utterance in utterances}
-        ubms = train(output, features / "feats.scp", lengths, dimensions["background"], options)
-        for name, ubm in ubms.items():
-            write_gmm(output.file(f"{name}/final.dubm"), ubm)
-        output.finish()
+        inputs = [background.data, layout.features(background)]
+        if output := stage.begin(layout.ubm, inputs, [options]):
+            stored = stage.features(design, background)
+            frames, genders = stored.frame_counts(), stored.data.table("spk2gender")
+            lengths: dict[str, dict[str, int]] = defaultdict(dict)
+            for speaker, utterances in stored.utterances.items():
+                group = POOLED if options.pooled else genders.get(speaker, POOLED)
+                lengths[group] |= {utterance: frames[utterance] for utterance in utterances}
+            ubms = train(output, stored.features, lengths, dimensions["background"], options)
+            for group, ubm in ubms.items():
+                write_gmm(output.file(f"{group}/final.dubm"), ubm)
+            output.finish()
 
 
 if __name__ == "__main__":

@@ -1,41 +1,39 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 4: enroll the target speakers, by each method in steps/enroll/ that --enroll names.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 4: enroll the target speakers, by each method in steps/enroll/ that --enroll names.
 
 A model is a pair of mean matrices: the speaker's, and an anti-model that starts as the UBM.
 """
 
-import time
-from statistics import median
+from collections.abc import Sequence
 
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.enrolling import enrolled_means
-from dfasv.running.layout import Experiment, System
-from dfasv.running.output import Result
-from dfasv.running.plugins import Plugin
-from dfasv.running.stage import Stage
+from dfasv.commands import Parser, run
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import StoredFrames, models_as_archives
 
 
-def enroll(experiment: Experiment, system: System, method: Plugin, model: str, name: str) -> Result:
-    speech = store.speech(experiment, system.enrollment_set, name, model)
-    started = time.thread_time()
-    target = enrolled_means(experiment, system, method, name, speech)
-    seconds, anti = time.thread_time() - started, store.ubm(experiment, name).means
-    return Result({"target": {model: target}, "anti": {model: anti}}, seconds)
+def enroll(trained: Trained, stored: StoredFrames, speakers: Sequence[str], gender: str) -> Result:
+    system = trained.scorer
+    models = {name: system.first_model(stored.speaker(name, gender), gender) for name in speakers}
+    return Result(models_as_archives(models))
 
 
 def main() -> None:
-    stage = Stage(4, Parser(__doc__))
-    experiment = stage.experiment
-    for system in (system.unadapted for system in stage.systems):
-        method = stage.plugin("enroll", system.enroll)
-        inputs = experiment.speech(system.enrollment_set)
+    stage = Stage(4, Parser(__doc__), algorithms=["maths/scoring"])
+    for design, condition in stage.tasks():
+        layout, method = stage.layout(design), stage.plugin("enroll", design)
+        folder, inputs = layout.first_models(condition.enroll), layout.speech(condition.enroll)
         if method.has("prepare"):
-            inputs.append(experiment.subspace(system))
-        if output := stage.begin(experiment.models(system), inputs, method.options, [method.path]):
-            models = store.ubm_of(experiment, "enroll").items()
-            jobs = [(experiment, system, method, model, name) for model, name in models]
-            output.notes["seconds"] = median(output.run(enroll, jobs, ["target", "anti"]))
+            inputs.append(layout.subspace)
+        if output := stage.begin(folder, inputs, method.options, [method.path]):
+            trained, stored = Trained(design, output), stage.speech(design, condition.enroll)
+            work = speaker_batches(stored.genders(trained.groups))
+            output.run(enroll, [(trained, stored, *batch) for batch in work])
             output.finish()
 
 

@@ -1,45 +1,51 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 4: the background speakers' statistics and MAP models.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 4: the background speakers' statistics and MAP models.
 
 Cohorts, eigenspaces and score normalization all draw on these.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
-from dfasv.maths.enrollment import MapOptions, map_means
-from dfasv.maths.scoring import linear_form, score, statistics
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.jobs import batches
-from dfasv.running.layout import Experiment
-from dfasv.running.output import Result
-from dfasv.running.stage import Stage
+from dfasv.commands import Parser, run
+from dfasv.maths.enrollment import MapOptions
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import StoredFrames
+from dfasv.systems.background import model_speaker
 
 
-def enroll(experiment: Experiment, speakers: store.Speakers, options: MapOptions) -> Result:
+def enroll(
+    trained: Trained, stored: StoredFrames, options: MapOptions, speakers: Sequence[str], group: str
+) -> Result:
     arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for speaker, name in speakers:
-        ubm = store.ubm(experiment, name)
-        speech = store.speech(experiment, "background", name, speaker)
+    for speaker in speakers:
+        speech = stored.speaker(speaker, group)
         if len(speech.rows):
-            seen = statistics(speech, ubm)
-            means = map_means(seen, ubm.means, options.relevance)
-            arrays[f"stats_{name}"][speaker] = np.column_stack(seen)
-            arrays[f"means_{name}"][speaker] = means
-            arrays["fit"][speaker] = score(speech, linear_form(ubm, means))  # L_j(U_j) of Eq. 30
+            model = model_speaker(speech, trained.scorer.of(group).ubm, options)
+            arrays[f"stats_{group}"][speaker] = np.column_stack(model.statistics)
+            arrays[f"means_{group}"][speaker] = model.means
+            arrays["fit"][speaker] = np.array([model.fit])
     return Result(arrays)
 
 
 def main() -> None:
     stage = Stage(4, Parser(__doc__), MapOptions)
-    experiment, options = stage.experiment, stage.settings(MapOptions)
-    if output := stage.begin(experiment.background, experiment.speech("background"), [options]):
-        speakers = list(store.ubm_of(experiment, "background").items())
-        jobs = [(experiment, batch, options) for batch in batches(speakers, 10)]
-        output.run(enroll, jobs, ["fit", *store.kinds(experiment, "stats", "means")])
-        output.finish()
+    background = stage.experiment.background
+    for design, _ in stage.tasks():
+        layout, options = stage.layout(design), stage.settings(MapOptions, design)
+        if output := stage.begin(layout.background, layout.speech(background), [options]):
+            trained, stored = Trained(design, output), stage.speech(design, background)
+            work = speaker_batches(stored.genders(trained.groups), least=10)
+            output.run(enroll, [(trained, stored, options, *batch) for batch in work])
+            output.finish()
 
 
 if __name__ == "__main__":

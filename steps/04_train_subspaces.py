@@ -1,40 +1,42 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 4, for a method that defines prepare(): what it learns once from the background speakers.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 4, for a method that defines prepare(): what it learns once from the background speakers.
 
 RSW keeps their means, EV their principal directions, and EMLLR and KEMLLR their transforms'.
 """
 
+from dfasv.commands import Parser, run
 from dfasv.errors import UserError
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment
-from dfasv.running.output import Result
-from dfasv.running.plugins import Plugin
-from dfasv.running.stage import Stage
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import pack
 
 
-def prepare(experiment: Experiment, method: Plugin, name: str) -> Result:
-    speakers = store.background_means(experiment, name)
-    if len(speakers) < 2:
+def prepare(trained: Trained, group: str) -> Result:
+    method, background = trained.scorer.method, trained.scorer.of(group).background
+    if len(background.speakers) < 2:
         raise UserError(
-            f"{method.path.stem} needs 2 background speakers with speech for UBM '{name}'; add some"
+            f"{method.path.stem} needs 2 background speakers with speech for UBM '{group}'; "
+            "add some"
         )
-    background = [store.background_statistics(experiment, name, speaker) for speaker in speakers]
-    space = method.call("prepare", ubm=store.ubm(experiment, name), background=background)
-    return Result({f"space_{name}": store.pack(space)})
+    seen = [background.model(speaker).statistics for speaker in background.speakers]
+    space = method.call("prepare", ubm=background.ubm, background=seen)
+    return Result({f"space_{group}": pack(space)})
 
 
 def main() -> None:
     stage = Stage(4, Parser(__doc__))
-    experiment = stage.experiment
-    for system in stage.systems:
-        method, folder = stage.plugin("enroll", system.enroll), experiment.subspace(system)
+    for design, _ in stage.tasks():
+        layout, method = stage.layout(design), stage.plugin("enroll", design)
         if not method.has("prepare"):
             continue
-        inputs = [experiment.ubm, experiment.background]
-        if output := stage.begin(folder, inputs, method.options, [method.path]):
-            jobs = [(experiment, method, name) for name in store.ubm_names(experiment)]
-            output.run(prepare, jobs, store.kinds(experiment, "space"))
+        inputs = [layout.ubm, layout.background]
+        if output := stage.begin(layout.subspace, inputs, method.options, [method.path]):
+            trained = Trained(design, output)
+            output.run(prepare, [(trained, group) for group in trained.groups])
             output.finish()
 
 

@@ -1,38 +1,62 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 5: each target's cohort, the B background speakers that are closest by Eq. 30."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
+Stage 5: each target's cohort, the B background speakers that are closest by Eq. 30.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from dfasv.commands import Parser, run, say
 from dfasv.formats.tables import write_rows
 from dfasv.maths.cohort import CohortOptions
-from dfasv.running import store
-from dfasv.running.cohorts import choose_cohorts, model_batches
-from dfasv.running.commands import Parser, run, say
-from dfasv.running.layout import Experiment, System
-from dfasv.running.output import Result
-from dfasv.running.stage import Stage
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.jobs import by_weight
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import Folder, StoredFrames
+
+MOST_MODELS, MOST_FRAMES, FEWEST_JOBS = 64, 600_000, 16
 
 
 def select(
-    experiment: Experiment, system: System, name: str, models: list[str], options: CohortOptions
+    trained: Trained, stored: StoredFrames, models: Folder, names: Sequence[str], gender: str
 ) -> Result:
-    speech = (store.speech(experiment, system.enrollment_set, name, model) for model in models)
-    means = (store.model_pair(experiment, system, model)[0] for model in models)
-    cohorts = choose_cohorts(experiment, name, list(zip(speech, means, strict=True)), options)
-    return Result({}, dict(zip(models, cohorts, strict=True)))
+    speakers = [(stored.speaker(name, gender), models.model(name)) for name in names]
+    return Result({}, dict(zip(names, trained.scorer.cohorts(speakers, gender), strict=True)))
+
+
+def model_batches(stored: StoredFrames, groups: Sequence[str]) -> Iterator[tuple[list[str], str]]:
+    """As many models as one job should take, and their gender."""
+    counts = stored.frame_counts()
+    limit = min(MOST_FRAMES, sum(counts.values()) // FEWEST_JOBS + 1)
+    frames: dict[str, dict[str, int]] = defaultdict(dict)
+    for model, gender in stored.genders(groups).items():
+        spoken = sum(counts[key] for key in stored.utterances[model])
+        frames[gender][model] = max(spoken, limit // MOST_MODELS)
+    return ((models, gender) for gender in frames for models in by_weight(frames[gender], limit))
 
 
 def main() -> None:
-    stage = Stage(5, Parser(__doc__), CohortOptions)
-    experiment, options = stage.experiment, stage.settings(CohortOptions)
-    for system in (system.unadapted for system in stage.systems if system.adapter):
-        speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
-        inputs = [*speech, experiment.background, experiment.models(system)]
-        if output := stage.begin(experiment.cohorts(system), inputs, [options]):
-            jobs = [(experiment, system, *batch, options) for batch in model_batches(experiment)]
+    stage = Stage(5, Parser(__doc__), CohortOptions, algorithms=["systems/cohorts"])
+    for design, condition in (task for task in stage.tasks() if task[0].adapter):
+        layout, enroll = stage.layout(design), condition.enroll
+        options = stage.settings(CohortOptions, design)
+        speech = [*layout.speech(enroll), *layout.speech(stage.experiment.background)]
+        inputs = [*speech, layout.background, layout.first_models(enroll)]
+        if output := stage.begin(layout.cohorts(enroll), inputs, [options]):
+            trained, stored = Trained(design, output), stage.speech(design, enroll)
+            models = stage.folder(layout.first_models(enroll))
+            jobs = [(trained, stored, models, *b) for b in model_batches(stored, trained.groups)]
             cohorts = {m: own for part in output.run(select, jobs) for m, own in part.items()}
             rows = ((m, speaker, f"{d:.6f}") for m in sorted(cohorts) for speaker, d in cohorts[m])
             write_rows(output.file("cohorts"), rows)
-            if (size := min(map(len, cohorts.values()))) < (wanted := options.cohort_size):
-                remark = f"B is capped from {wanted} to {size} by the background's size."
+            size = min(map(len, cohorts.values()))
+            if size < options.cohort_size:
+                remark = (
+                    f"B is capped from {options.cohort_size} to {size} by the background's size."
+                )
                 output.notes["remarks"] = [remark]
                 say(f"  {remark}")
             output.finish()

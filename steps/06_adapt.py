@@ -1,5 +1,8 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 6: discriminative feedback adaptation, by the adapters (steps/adapt/) in --adapter.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 6: discriminative feedback adaptation, by the adapters (steps/adapt/) in --adapter.
 
 Each target's model and anti-model learn from its own speech and its cohort's. `history` has a
 line for each iteration: model, iteration, loss, mis-verified positives, mis-verified negatives.
@@ -7,46 +10,77 @@ line for each iteration: model, iteration, loss, mis-verified positives, mis-ver
 
 from statistics import median
 
+from dfasv.commands import Parser, run
+from dfasv.errors import UserError
 from dfasv.formats.tables import write_rows
 from dfasv.maths.dfa import DfaOptions
-from dfasv.running import store
-from dfasv.running.adapting import Adapter, enough_speakers
-from dfasv.running.commands import Parser, run
-from dfasv.running.layout import System
-from dfasv.running.output import Result
-from dfasv.running.stage import Stage
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import (
+    Folder,
+    StoredFrames,
+    models_as_archives,
+    most_eigenvoices,
+    read_cohorts,
+)
 
 
-def adapt(adapter: Adapter, system: System, model: str, name: str, cohort: list[str]) -> Result:
-    speech = store.speech(adapter.experiment, system.enrollment_set, name, model)
-    means, _ = store.model_pair(adapter.experiment, system.unadapted, model)
-    (target, anti, history), seconds = adapter(name, speech, means, cohort)
-    rows = [(model, i, f"{loss:.6g}", int(p), int(n)) for i, (loss, p, n) in enumerate(history)]
-    return Result({"target": {model: target}, "anti": {model: anti}}, (seconds, rows))
+def adapt(
+    trained: Trained,
+    stored: StoredFrames,
+    first: Folder,
+    cohorts: dict[str, list[str]],
+    gender: str,
+) -> Result:
+    models, seconds, rows = {}, [], []
+    for name, cohort in cohorts.items():
+        speech = stored.speaker(name, gender)
+        models[name], history, taken = trained.scorer.adapt(
+            speech, first.model(name), cohort, gender
+        )
+        seconds.append(taken)
+        rows += [(name, i, f"{loss:.6g}", int(p), int(n)) for i, (loss, p, n) in enumerate(history)]
+    return Result(models_as_archives(models), (median(seconds), rows))
+
+
+def check_eigenvoices(adapter: str, wanted: int, most: int) -> None:
+    if wanted > most:
+        raise UserError(
+            f"{adapter} needs {wanted + 1} background speakers for each UBM, and one has only "
+            f"{most + 1}; choose Z <= {most}, or add background speakers"
+        )
 
 
 def main() -> None:
-    stage = Stage(6, Parser(__doc__), DfaOptions)
-    experiment, dfa = stage.experiment, stage.settings(DfaOptions)
-    length = stage.front_end().frames(dfa.segment_seconds)
-    for system in (system.unnormalized for system in stage.systems if system.adapter):
-        plugin = stage.plugin("adapt", system.adapter)
-        speech = [*experiment.speech(system.enrollment_set), *experiment.speech("background")]
-        inputs = [*speech, experiment.models(system.unadapted), experiment.cohorts(system)]
+    stage = Stage(6, Parser(__doc__), DfaOptions, algorithms=["maths/adaptation"])
+    for design, condition in (task for task in stage.tasks() if task[0].adapter):
+        layout, enroll = stage.layout(design), condition.enroll
+        plugin, dfa = stage.plugin("adapt", design), stage.settings(DfaOptions, design)
+        speech = [*layout.speech(enroll), *layout.speech(stage.experiment.background)]
+        inputs = [*speech, layout.first_models(enroll), layout.cohorts(enroll)]
         if plugin.wants("eigenvoices"):
-            inputs.append(experiment.eigenvoices)
-            stage.inspector.require(experiment.eigenvoices)
-            enough_speakers(experiment, system.adapter, plugin.number or 1)
-        options = [dfa, *plugin.options]
-        if output := stage.begin(experiment.models(system), inputs, options, [plugin.path]):
-            adapter = Adapter(experiment, plugin, dfa, length, system.negatives)
-            cohorts, models = store.cohorts(experiment, system), store.ubm_of(experiment, "enroll")
-            jobs = [(adapter, system, m, name, cohorts[m]) for m, name in models.items()]
-            seconds, histories = zip(*output.run(adapt, jobs, ["target", "anti"]), strict=True)
+            inputs.append(layout.eigenvoices)
+            most = most_eigenvoices(stage.folder(layout.background), stage.folder(enroll.data))
+            check_eigenvoices(design.adapter, plugin.number or 1, most)
+        folder, settings = layout.models(enroll), [dfa, *plugin.options]
+        if output := stage.begin(folder, inputs, settings, [plugin.path]):
+            trained, stored = Trained(design, output), stage.speech(design, enroll)
+            first, cohorts = (
+                stage.folder(layout.first_models(enroll)),
+                read_cohorts(layout.cohorts(enroll)),
+            )
+            jobs = [
+                (trained, stored, first, {name: cohorts[name] for name in names}, gender)
+                for names, gender in speaker_batches(stored.genders(trained.groups))
+            ]
+            seconds, histories = zip(*output.run(adapt, jobs), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
             most = dfa.segments_per_speaker * max(map(len, cohorts.values()))
-            negatives = min(most, system.negatives or most)
-            output.notes.update(seconds=median(seconds), negatives=negatives)
+            output.notes.update(
+                seconds=median(seconds), negatives=min(most, design.negatives or most)
+            )
             output.finish()
 
 

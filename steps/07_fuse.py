@@ -1,34 +1,55 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 7, for local/best.sh: the system `best`, the plain average of the variants' scores.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 7, for local/best.sh: the system `best`, an average of other systems' scores.
 
 It needs no labels. utils/fuse.py learns weights from a labelled list instead.
 """
 
+from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
+from dfasv.commands import Parser, listed, positive, run
+from dfasv.errors import UserError
 from dfasv.formats.trials import read_trials
-from dfasv.running.commands import Parser, listed, run
-from dfasv.running.layout import System
-from dfasv.running.scorefiles import load_scores, save_scores
-from dfasv.running.stage import Stage
+from dfasv.pipeline.scorefiles import load_scores, save_scores
+from dfasv.pipeline.stage import Stage
+from dfasv.systems.design import Design, short_name
+from dfasv.systems.fusion import fuse
+
+
+def fusions(given: Namespace, designs: list[Design]) -> Iterator[Design]:
+    """One for each enrollment method and length. Of those, it takes the system listed last,
+    which has every option that was given."""
+    for design in {(d.enroll, d.seconds): d for d in designs}.values():
+        method = short_name(design.enroll)
+        title = given.title or ("best" if method == "map" else f"best-{method}")
+        members = [replace(design, variant=variant).name for variant in given.members]
+        members += given.systems
+        weights = tuple(given.weights or ())
+        if weights and len(weights) != len(members):
+            raise UserError(f"--weights needs a number for each of {', '.join(members)}")
+        yield Design(title=title, seconds=design.seconds, members=tuple(members), weights=weights)
 
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--members", required=True, type=listed(str), help="variants, as in a,b,c")
+    add = parser.add_argument
+    add("--members", type=listed(str), default=[], metavar="LIST", help="variants, as in a,b,c")
+    add("--systems", type=listed(str), default=[], metavar="LIST", help="more members, by name")
+    add("--weights", type=positive(float), nargs="+", help="one for each (default: all equal)")
+    add("--title", help="the fused system's name (default: best)")
     stage = Stage(7, parser)
-    experiment = stage.experiment
-    for system in (s for s in stage.systems if s.norm):
-        method = System(system.enroll).name
-        fused = System("best" if method == "map" else f"best-{method}", system.seconds)
-        members = [replace(system, variant=variant).name for variant in stage.arguments.members]
-        inputs = [experiment.trials, *map(experiment.scores, members)]
-        folder = experiment.scores(fused.name)
-        if output := stage.begin(folder, inputs, members=members, fused=vars(fused)):
-            scores = np.mean([load_scores(experiment, member) for member in members], axis=0)
-            save_scores(output, read_trials(experiment.trials), scores)
+    given, experiment = stage.arguments, stage.experiment
+    if given.members or given.systems:
+        stage.designs = list(fusions(given, stage.designs))
+    for design, condition in (task for task in stage.all_tasks() if task[0].members):
+        members = [experiment.scores(name, condition.name) for name in design.members]
+        if output := stage.begin_scores(design, condition, [condition.trials, *members]):
+            scores = fuse(design, [load_scores(member) for member in members])
+            save_scores(output, read_trials(condition.trials), scores)
             output.finish()
 
 

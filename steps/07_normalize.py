@@ -1,54 +1,56 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 7, with --norm: standardize each score by the impostors' moments.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 7, with --norm: standardize each score by the impostors' moments.
 
 Z-norm takes the model's, T-norm the test's, and S-norm both. AS-norm is S-norm over the highest
 few impostor scores.
 """
 
-from pathlib import Path
-
 import numpy as np
 
+from dfasv.commands import Parser, run
 from dfasv.formats.trials import Trials, read_trials
-from dfasv.maths.normalization import normalize
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment, System
-from dfasv.running.scorefiles import load_scores, save_scores
-from dfasv.running.stage import Stage
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.scorefiles import load_scores, save_scores
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import Folder
+from dfasv.systems.normalization import Normalized
 
 
-def table(scp: Path, keys: list[str]) -> np.ndarray:
-    """(keys, 4) moments; NaN for a test that has no speech, or is not tried on this UBM."""
-    stored = store.archive(scp)
+def table(folder: Folder, kind: str, keys: list[str]) -> np.ndarray:
+    """(keys, 4) moments; NaN for a test that has no speech, or is not tried on this gender."""
+    stored = folder.archive(kind)
     return np.array([stored.get(key, np.full(4, np.nan)) for key in keys])
 
 
-def sides(experiment: Experiment, system: System, trials: Trials) -> list[np.ndarray]:
-    """(trials, 4) moments, for each side that the system uses."""
-    found = []
-    if system.z_normed:
-        by_model = table(experiment.model_norm(system) / "moments.scp", trials.models)
-        found.append(by_model[trials.model])
-    if system.t_normed:
-        names, ubm_of = store.ubm_names(experiment), store.ubm_of(experiment, "enroll")
-        ubm = np.array([names.index(ubm_of[model]) for model in trials.models])
-        by_ubm = [table(experiment.test_norm / f"moments_{n}.scp", trials.tests) for n in names]
-        found.append(np.array(by_ubm)[ubm[trials.model], trials.test])
-    return found
+def of_tests(folder: Folder, trials: Trials, genders: dict[str, str]) -> np.ndarray:
+    """(trials, 4) each test's moments, on the impostors of its model's gender."""
+    groups, group_of = np.unique([genders[model] for model in trials.models], return_inverse=True)
+    tables = np.array([table(folder, f"moments_{group}", trials.tests) for group in groups])
+    return tables[group_of[trials.model], trials.test]
 
 
 def main() -> None:
     stage = Stage(7, Parser(__doc__))
-    experiment = stage.experiment
-    for system in (system for system in stage.systems if system.norm):
-        raw = system.unnormalized.name
-        inputs = [experiment.trials, experiment.scores(raw)]
-        inputs += [experiment.model_norm(system)] if system.z_normed else []
-        inputs += [experiment.test_norm] if system.t_normed else []
-        if output := stage.begin(experiment.scores(system.name), inputs, **vars(system)):
-            trials, scores = read_trials(experiment.trials), load_scores(experiment, raw)
-            scores = normalize(scores, sides(experiment, system, trials), system.norm == "as")
+    for design, condition in (task for task in stage.tasks() if task[0].norm):
+        layout = stage.layout(design)
+        raw = stage.experiment.scores(design.unnormalized.name, condition.name)
+        by_model, by_test = layout.model_norm(condition.enroll), layout.test_norm(condition.test)
+        inputs = [condition.trials, raw]
+        if design.z_normed:
+            inputs.append(by_model)
+        if design.t_normed:
+            inputs.append(by_test)
+        if output := stage.begin_scores(design, condition, inputs):
+            trained, trials, sides = Trained(design, output), read_trials(condition.trials), []
+            if design.z_normed:
+                sides.append(table(stage.folder(by_model), "moments", trials.models)[trials.model])
+            if design.t_normed:
+                genders = stage.speech(design, condition.enroll).genders(trained.groups)
+                sides.append(of_tests(stage.folder(by_test), trials, genders))
+            scores = Normalized(trained.scorer).standardize(load_scores(raw), sides)
             save_scores(output, trials, scores)
             output.finish()
 

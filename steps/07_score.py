@@ -1,46 +1,50 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 7: score every trial, the model against its anti-model, on C Gaussians (Eqs. 1, 6)."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 7: score every trial, the model against its anti-model, on C Gaussians (Eqs. 1, 6).
+"""
 
 from functools import cache
 
 import numpy as np
 
+from dfasv.commands import Parser, run
 from dfasv.formats.trials import read_trials
-from dfasv.maths.scoring import score_pair
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment, System
-from dfasv.running.output import Result
-from dfasv.running.scorefiles import save_scores
-from dfasv.running.stage import Stage
-from dfasv.running.trial_blocks import Block, trial_blocks
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.scorefiles import save_scores
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import Folder, StoredFrames
+from dfasv.pipeline.trial_blocks import Block, trial_blocks
 
 
-def score_block(experiment: Experiment, system: System, block: Block, number: int) -> Result:
-    ubm = store.ubm(experiment, block.ubm)
-    tests = store.utterances(experiment, "test", block.ubm, block.tests)
+def score_block(
+    trained: Trained, stored: StoredFrames, models: Folder, block: Block, number: int
+) -> Result:
+    system, tests = trained.scorer, stored.segments(block.tests, block.gender)
     scores = [
-        score_pair(tests.take(tried), ubm, *store.model_pair(experiment, system, model))
-        for model, tried in block.tried.items()
+        system.score([models.model(name)], tests.take(tried), block.gender)[0]
+        for name, tried in block.tried.items()
     ]
-    return Result({"blocks": {f"{number:08}": np.concatenate(scores)}})
+    return Result({"blocks": {str(number): np.concatenate(scores)}})
 
 
 def main() -> None:
-    stage = Stage(7, Parser(__doc__))
-    experiment = stage.experiment
-    read, plan = cache(read_trials), cache(trial_blocks)
-    for system in (system.unnormalized for system in stage.systems):
-        data = [experiment.trials, experiment.data / "enroll"]
-        inputs = [*data, *experiment.speech("test"), experiment.models(system)]
-        if output := stage.begin(experiment.scores(system.name), inputs, **vars(system)):
-            trials = read(experiment.trials)
-            blocks, rows = plan(experiment, trials)
-            jobs = [(experiment, system, block, n) for n, block in enumerate(blocks)]
-            output.run(score_block, jobs, ["blocks"])
-            scores, parts = np.full(len(trials), np.nan), output.folder / "blocks.scp"
+    stage, read = Stage(7, Parser(__doc__), algorithms=["maths/scoring"]), cache(read_trials)
+    for design, condition in stage.tasks():
+        design, enroll, test = design.unnormalized, condition.enroll, condition.test
+        layout = stage.layout(design)
+        inputs = [condition.trials, enroll.data, *layout.speech(test), layout.models(enroll)]
+        if output := stage.begin_scores(design, condition, inputs):
+            trained, trials = Trained(design, output), read(condition.trials)
+            stored, models = stage.speech(design, test), stage.folder(layout.models(enroll))
+            genders = stage.speech(design, enroll).genders(trained.groups)
+            blocks, rows = trial_blocks(trials, genders, stored.frame_counts())
+            output.run(score_block, [(trained, stored, models, b, n) for n, b in enumerate(blocks)])
+            scores = np.full(len(trials), np.nan)
             if blocks:
-                scores[rows] = np.concatenate(list(store.archive(parts).values()))
+                scores[rows] = np.concatenate(list(output.take("blocks").values()))
             save_scores(output, trials, scores)
             output.finish()
 

@@ -1,58 +1,71 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 7, with --norm: how impostors from the background fare, as moments of their scores.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 7, with --norm: how impostors from the background fare, as moments of their scores.
 
 Z-norm takes each model's scores on their speech, and T-norm each test's scores on their models.
 """
 
 from collections.abc import Sequence
 
+from dfasv.commands import Parser, run
 from dfasv.maths.normalization import NormOptions
-from dfasv.running import store
-from dfasv.running.commands import Parser, run
-from dfasv.running.jobs import batches
-from dfasv.running.layout import Experiment, System
-from dfasv.running.norming import model_moments, test_moments
-from dfasv.running.output import Result
-from dfasv.running.stage import Stage
+from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.experiment import Condition
+from dfasv.pipeline.jobs import batches, speaker_batches
+from dfasv.pipeline.output import Result
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import Folder, StoredFrames
+from dfasv.systems.design import Design
+from dfasv.systems.normalization import Normalized
+
+TESTS_PER_JOB = 50
 
 
-def of_model(
-    experiment: Experiment, system: System, model: str, name: str, norm: NormOptions, length: int
-) -> Result:
-    pair = store.model_pair(experiment, system, model)
-    return Result({"moments": {model: model_moments(experiment, name, pair, norm, length)}})
+def of_models(trained: Trained, models: Folder, names: Sequence[str], gender: str) -> Result:
+    system = Normalized(trained.scorer)
+    return Result({"moments": {n: system.model_moments(models.model(n), gender) for n in names}})
 
 
-def of_tests(experiment: Experiment, name: str, tests: Sequence[str], norm: NormOptions) -> Result:
-    speech = store.utterances(experiment, "test", name, tests)
-    moments = test_moments(experiment, name, speech, norm)
-    return Result({f"moments_{name}": dict(zip(tests, moments, strict=True))})
+def of_tests(trained: Trained, stored: StoredFrames, tests: Sequence[str], gender: str) -> Result:
+    moments = Normalized(trained.scorer).test_moments(stored.segments(tests, gender), gender)
+    return Result({f"moments_{gender}": dict(zip(tests, moments, strict=True))})
+
+
+def z_norm(stage: Stage, design: Design, condition: Condition) -> None:
+    layout, enroll = stage.layout(design), condition.enroll
+    impostors = [*layout.speech(stage.experiment.background), layout.background]
+    inputs, options = [*impostors, layout.models(enroll)], stage.settings(NormOptions, design)
+    if output := stage.begin(layout.model_norm(enroll), inputs, [options]):
+        trained, models = Trained(design, output), stage.folder(layout.models(enroll))
+        work = speaker_batches(stage.speech(design, enroll).genders(trained.groups))
+        output.run(of_models, [(trained, models, *batch) for batch in work])
+        output.finish()
+
+
+def t_norm(stage: Stage, design: Design, condition: Condition) -> None:
+    layout, options = stage.layout(design), stage.settings(NormOptions, design)
+    inputs = [*layout.speech(condition.test), layout.background]
+    if output := stage.begin(layout.test_norm(condition.test), inputs, [options]):
+        trained, stored = Trained(design, output), stage.speech(design, condition.test)
+        frames = stored.frame_counts()
+        jobs = [
+            (trained, stored, batch, gender)
+            for gender, tests in stored.needed(trained.groups).items()
+            for batch in batches([test for test in tests if frames[test]], TESTS_PER_JOB)
+        ]
+        output.run(of_tests, jobs)
+        output.finish()
 
 
 def main() -> None:
-    stage = Stage(7, Parser(__doc__), NormOptions)
-    experiment, norm = stage.experiment, stage.settings(NormOptions)
-    length = stage.front_end().frames(norm.segment_seconds)
-    for system in (system for system in stage.systems if system.z_normed):
-        impostors = [*experiment.speech("background"), experiment.background]
-        inputs = [*impostors, experiment.models(system)]
-        if output := stage.begin(experiment.model_norm(system), inputs, [norm]):
-            models = store.ubm_of(experiment, "enroll").items()
-            jobs = [(experiment, system, model, name, norm, length) for model, name in models]
-            output.run(of_model, jobs, ["moments"])
-            output.finish()
-
-    if not any(system.t_normed for system in stage.systems):
-        return
-    inputs = [*experiment.speech("test"), experiment.background]
-    if output := stage.begin(experiment.test_norm, inputs, [norm]):
-        groups = [
-            (experiment, name, tests, norm)
-            for name in store.ubm_names(experiment)
-            for tests in batches(list(store.selections(experiment, "test", name)), 50)
-        ]
-        output.run(of_tests, groups, store.kinds(experiment, "moments"))
-        output.finish()
+    stage = Stage(7, Parser(__doc__), NormOptions, algorithms=["maths/scoring"])
+    for design, condition in stage.tasks():
+        if design.z_normed:
+            z_norm(stage, design, condition)
+        if design.t_normed:
+            t_norm(stage, design, condition)
 
 
 if __name__ == "__main__":

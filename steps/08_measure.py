@@ -1,57 +1,78 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Stage 8: calibrate and measure every fresh system, with a bootstrap over speakers.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 8: calibrate and measure every fresh system, with a bootstrap over speakers.
 
 Scores become log-likelihood ratios (metrics/SYSTEM/llrs) by a fit on another labelled experiment,
 or else by cross-validation in which no trial's speakers were seen.
 """
 
+from dfasv.commands import Parser, run
 from dfasv.errors import UserError
+from dfasv.evaluation.borrowing import borrowed_calibration
+from dfasv.evaluation.measuring import key_of, measure
+from dfasv.formats.files import write_json
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.metrics import CostOptions
 from dfasv.maths.significance import BootstrapOptions
-from dfasv.running.commands import Parser, run
-from dfasv.running.measuring import borrowed_calibration, key_of, measure, scored_systems
-from dfasv.running.scorefiles import save_scores
-from dfasv.running.stage import Stage
+from dfasv.pipeline.built import CALIBRATION
+from dfasv.pipeline.scorefiles import save_scores
+from dfasv.pipeline.stage import Stage
 
 CROSS_VALIDATED = "Calibration is by cross-validation on these trials, with disjoint speakers."
 UNCALIBRATED = "There are too few labelled speakers to cross-validate a calibration."
 
 
+def require_scores(stage: Stage) -> None:
+    """A default system that was never scored is not missed, as long as another is fresh."""
+    given, scored = stage.arguments, stage.inspector.scored()
+    named = given.enroll or given.enroll_seconds or given.adapter or given.norm or given.sweep
+    for design in stage.designs:
+        if design.name in scored or named or all(scored.values()):
+            stage.inspector.require(stage.experiment.scores(design.name))
+
+
 def main() -> None:
     parser, kinds = Parser(__doc__), (CalibrationOptions, CostOptions, BootstrapOptions)
     parser.add_argument("--calibrate-on", metavar="NAME", help="another experiment, or none")
-    stage = Stage(8, parser, *kinds)
-    experiment, given = stage.experiment, stage.arguments
-    options = [stage.settings(kind) for kind in kinds]
-    scored = scored_systems(stage.inspector)
-    named = given.enroll or given.enroll_seconds or given.adapter or given.norm
-    for system in stage.systems:  # a default system that was never scored is not missed
-        if system.name in scored or named or all(scored.values()):
-            stage.inspector.require(experiment.scores(system.name))
-
-    other = given.calibrate_on or experiment.recall().get("calibrate_on", "none")
+    stage = Stage(8, parser, *kinds, algorithms=["evaluation/measuring"])
+    experiment, options = stage.experiment, [stage.settings(kind) for kind in kinds]
+    require_scores(stage)
+    other = stage.arguments.calibrate_on or experiment.recall().get("calibrate_on", "none")
     if other == experiment.root.name:
         raise UserError("--calibrate-on takes another experiment; leave it out to cross-validate")
+
     outputs, jobs = [], []
-    for name in (name for name, stale in scored.items() if not stale):
-        weights = None if other == "none" else borrowed_calibration(stage.inspector, other, name)
-        inputs = [experiment.data, experiment.scores(name)]
-        borrowed = (other, weights) if weights else None
-        if output := stage.begin(experiment.metrics(name), inputs, options, borrowed=borrowed):
-            outputs.append(output)
-            jobs.append((experiment, name, weights, options))
-    if given.calibrate_on:
+    for condition in stage.conditions:
+        fresh = (
+            name for name, stale in stage.inspector.scored(condition.name).items() if not stale
+        )
+        for name in fresh:
+            borrowed = None if other == "none" else borrowed_calibration(experiment, other, name)
+            scores = experiment.scores(name, condition.name)
+            folder, inputs = experiment.metrics(name, condition.name), [condition.data, scores]
+            arguments = {"borrowed": borrowed and [other, borrowed.record()]}
+            if output := stage.begin(folder, inputs, options, arguments=arguments):
+                outputs.append(output)
+                version = stage.inspector.identity(condition.data)
+                jobs.append((condition, version, scores, borrowed, options))
+    if stage.arguments.calibrate_on:
         experiment.remember(calibrate_on=other)
 
     lent = f"Calibration was trained on the trials of the experiment {other}."
-    for i, (notes, replicates, ratios) in stage.runner.unordered(measure, jobs):
-        remark = UNCALIBRATED if ratios is None else CROSS_VALIDATED if other == "none" else lent
-        outputs[i].notes.update(notes, remarks=[remark])
-        outputs[i].save({"bootstrap": replicates})
-        if ratios is not None:
-            save_scores(outputs[i], key_of(experiment.trials).trials, ratios, "llrs")
-        outputs[i].finish()
+    for i, measured in stage.runner.unordered(measure, jobs):
+        output, (condition, version, _, borrowed, _) = outputs[i], jobs[i]
+        remark = lent if borrowed else CROSS_VALIDATED
+        if measured.ratios is None:
+            remark = UNCALIBRATED
+        else:
+            save_scores(output, key_of(condition, version).trials, measured.ratios, "llrs")
+        if measured.calibration:
+            write_json(output.file(CALIBRATION), measured.calibration.record())
+        output.notes.update(subsets=measured.rows, remarks=[remark])
+        output.save({"bootstrap": measured.replicates})
+        output.finish()
 
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from dfasv.pipeline.frontend import analyse
 
 from dfasv.formats import audio, decoding, sources
 from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.voices import speak
-from dfasv.running.frontend import analyse
 from helpers import SHARED, needs, needs_shared, write
 
 VOICE, OTHER = (speak(name, name[0], "one", 6) for name in ("m1", "f2"))

@@ -156,7 +156,7 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(fresh, tiny, finish
 
 
 def test_ctrl_c_during_imports_is_quiet(fresh):
-    first = (fresh.folder / "steps/07_score.py").read_text().splitlines()[0]
+    first = (fresh.folder / "steps/07_score.py").read_text().partition("\nfrom ")[0]
     slow_import = "import time\nprint(flush=True)\ntime.sleep(60)\n"
     write(fresh.folder / "steps/slow.py", f"{first}\n{slow_import}").chmod(0o755)
     foreground = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -15,8 +15,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from dfasv.errors import UserError
 from dfasv.formats import archives, result_tables, tables, trials
 from dfasv.maths.em import UbmOptions
-from dfasv.running import conf
-from dfasv.running.layout import Experiment
+from dfasv.pipeline import conf
+from dfasv.pipeline.experiment import Experiment, Setup
 from helpers import ROOT, random_gmm, write
 
 ids = st.sampled_from(
@@ -101,10 +101,12 @@ def test_a_missing_score_and_too_many_trials(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", conf.HOMES)
-def test_conf_files_list_the_defaults(name):
+def test_conf_files_list_the_defaults(name, tmp_path):
     kind, path = conf.options_class(name), ROOT / "conf" / f"{name}.conf"
-    assert path.read_text("utf-8") == conf.listing(kind), "run python -m dfasv.running.conf"
-    assert conf.read_conf(path, kind) == dataclasses.asdict(kind())
+    assert path.read_text("utf-8") == conf.listing(kind), "run python -m dfasv.pipeline.conf"
+    assert conf.read_conf(path, kind) == {}
+    uncommented = write(tmp_path / path.name, path.read_text("utf-8").replace("\n# --", "\n--"))
+    assert conf.read_conf(uncommented, kind) == dataclasses.asdict(kind())
 
 
 @given(st.integers(1, 16384), st.floats(1e-4, 1), st.booleans())
@@ -178,11 +180,15 @@ def test_ids_stay_text_in_result_tables():
     assert r"\textless{}b\textgreater{}\textbar{}\_\%" in result_tables.as_latex(table)
 
 
-def test_a_copy_of_conf_leaves_a_variant_its_own_settings(tmp_path, monkeypatch):
-    monkeypatch.setenv("DFASV_RECIPE", str(ROOT))
-    experiment = Experiment(tmp_path / "data", tmp_path / "exp", "fast")
-    experiment.remember(conf=str(tmp_path))
-    write(tmp_path / "ubm.conf", conf.listing(UbmOptions) + "--seed=7\n")
-    assert conf.resolve(UbmOptions, experiment, {}) == UbmOptions(num_gauss=512, seed=7)
-    write(tmp_path / "ubm.conf", "--num-gauss=8\n")
-    assert conf.resolve(UbmOptions, experiment, {}).num_gauss == 8
+def test_the_last_file_to_set_a_key_wins(tmp_path):
+    experiment = Experiment(tmp_path / "data", tmp_path / "exp", tmp_path)
+    experiment.remember(conf="mine")
+    write(tmp_path / "mine/ubm.conf", conf.listing(UbmOptions))  # a plain copy sets nothing
+    write(tmp_path / "conf/variants/x/ubm.conf", "")
+    folders = "data/conf", "exp/conf", "conf", "conf/variants/x", "mine", "mine/variants/x"
+    for size, folder in zip((64, 8, 1024, 2048, 1024, 16), folders, strict=True):
+        write(tmp_path / folder / "ubm.conf", f"--num-gauss={size}\n")
+        assert conf.Settings(experiment).of(UbmOptions, Setup("x")).num_gauss == size
+    swept = Setup("x", ("ubm.num-gauss=4",))
+    assert conf.Settings(experiment).of(UbmOptions, swept).num_gauss == 4
+    assert conf.Settings(experiment).of(UbmOptions, swept, {"num_gauss": 2}).num_gauss == 2

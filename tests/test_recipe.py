@@ -62,7 +62,7 @@ def test_only_what_depends_on_a_change_runs_again(copied, finished):
     assert "cohort-size 20 -> 2. Start from there: ./run.sh --stage 5" in copied.refuses(
         "--stage", 7
     )
-    adapted = [f"{kind}/map+lr-mvse" for kind in ("models", "scores", "metrics")]
+    adapted = [f"{kind}/map+lr-mvse" for kind in ("models", "scores", "metrics", "calibration")]
     output = copied.run()
     assert made(output) == ["cohorts/map", *adapted, "report"]
     assert "stage 5: cohort-size 20 -> 2" in output
@@ -76,7 +76,7 @@ def test_only_what_depends_on_a_change_runs_again(copied, finished):
     )
     shutil.copy2(exp / "models/map/target.1.ark", exp / "models/map/target.2.ark")
     script = copied.folder / "steps/05_select_cohorts.py"
-    write(script, script.read_text() + "# edited\n")
+    write(script, script.read_text() + "EDITED = True\n")
     write(exp / "models/map/notes.txt", "mine")
     shutil.rmtree(exp / "report")
     assert made(copied.run()) == [

@@ -1,16 +1,15 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Compare two score files on one key: the metrics, their difference, agreement and McNemar's test.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Compare two score files on one key: the metrics, their difference, agreement and McNemar's test.
 
 With --bootstrap, a difference is significant where its interval leaves out 0.
 """
 
 from pathlib import Path
 
-from dfasv.maths.evaluation import agreement, intervals
-from dfasv.maths.metrics import CostOptions, eer, min_dcf
-from dfasv.running import conf
-from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import (
+from dfasv.cli.score_tools import (
     add_bootstrap,
     add_columns,
     print_rows,
@@ -18,6 +17,10 @@ from dfasv.running.score_tools import (
     replicates,
     settings,
 )
+from dfasv.commands import Parser, run
+from dfasv.maths.evaluation import agreement, intervals
+from dfasv.maths.metrics import CostOptions, eer, min_dcf
+from dfasv.pipeline import conf
 
 
 def main() -> None:

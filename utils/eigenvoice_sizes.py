@@ -1,14 +1,17 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Print the wanted numbers of eigenvoices, capped at what the background speakers allow.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Print the wanted numbers of eigenvoices, capped at what the background speakers allow.
 
 For whole-study scripts. A cap is noted for the report.
 """
 
 import sys
 
-from dfasv.running import store
-from dfasv.running.commands import Parser, listed, positive, run
-from dfasv.running.stage import Stage
+from dfasv.commands import Parser, listed, positive, run
+from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import most_eigenvoices
 
 
 def main() -> None:
@@ -16,8 +19,9 @@ def main() -> None:
     parser.add_argument("--wanted", type=listed(positive(int)), required=True, help="as in 70,140")
     stage = Stage(6, parser)
     experiment, wanted = stage.experiment, stage.arguments.wanted
-    stage.inspector.require(experiment.background)
-    most, remarks = store.most_eigenvoices(experiment), experiment.recall().get("remarks", {})
+    background = stage.folder(stage.layout(stage.designs[0]).background)
+    most = most_eigenvoices(background, stage.folder(experiment.main.enroll.data))
+    remarks = experiment.recall().get("remarks", {})
     for size in wanted:
         remarks.pop(f"Z={size}", None)
         if size > most:

@@ -1,16 +1,15 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""EER, minDCF and minCllr of any score file ('model test score') against a key.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+EER, minDCF and minCllr of any score file ('model test score') against a key.
 
 Scores are joined to the key by id. A trial without a score is an error.
 """
 
 from pathlib import Path
 
-from dfasv.maths.evaluation import intervals, summary
-from dfasv.maths.metrics import CostOptions
-from dfasv.running import conf
-from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import (
+from dfasv.cli.score_tools import (
     add_bootstrap,
     add_columns,
     print_rows,
@@ -18,6 +17,10 @@ from dfasv.running.score_tools import (
     replicates,
     settings,
 )
+from dfasv.commands import Parser, run
+from dfasv.maths.evaluation import intervals, summary
+from dfasv.maths.metrics import CostOptions
+from dfasv.pipeline import conf
 
 
 def main() -> None:

@@ -1,5 +1,8 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Fuse score files into calibrated log-likelihood ratios; with one file, just calibrate it.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Fuse score files into calibrated log-likelihood ratios; with one file, just calibrate it.
 
 With --train, the weights come from another labelled list. Without, the trials' own labels are
 used by cross-validation with disjoint speakers, which suits reporting only.
@@ -11,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from dfasv.cli.score_tools import add_columns, new_file, read_score_files, settings, speakers_of
+from dfasv.commands import Parser, run
 from dfasv.errors import UserError
 from dfasv.formats.trials import Trials, read_key, read_trials, write_trials
 from dfasv.maths import calibration
 from dfasv.maths.calibration import CalibrationOptions
-from dfasv.running import conf
-from dfasv.running.commands import Parser, run
-from dfasv.running.score_tools import add_columns, new_file, read_score_files, settings, speakers_of
+from dfasv.pipeline import conf
 
 
 def side_by_side(paths: list[Path], trials: Trials, given: Namespace) -> np.ndarray:

@@ -1,12 +1,16 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Check a Kaldi corpus (background/, enroll/, test/, trials) as stage 1 would, writing nothing."""
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
+Check a Kaldi corpus (background/, enroll/, test/, trials) as stage 1 would, writing nothing.
+"""
+
+from dfasv.commands import Parser, run
 from dfasv.errors import Problems
 from dfasv.formats.corpora import kaldi
 from dfasv.formats.datadir import SETS
 from dfasv.formats.validation import validate
-from dfasv.running.commands import Parser, run
-from dfasv.running.preparing import existing
+from dfasv.pipeline.importing import existing
 
 
 def main() -> None:

@@ -1,5 +1,8 @@
-#!/usr/bin/env -S bash -c '. "${0%/*}/../path.sh" && dfasv_start "$0" "$@"'
-"""Write calibrated log-likelihood ratios (exp/NAME/metrics/SYSTEM/llrs) as a NIST results file.
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Write calibrated log-likelihood ratios (exp/NAME/metrics/SYSTEM/llrs) as a NIST results file.
 
 sre04 and sre08 decide at the threshold that the experiment's costs imply. sre16 suits 2016 and
 every later year: it repeats the trial list's own header and fields, and adds the ratio.
@@ -11,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dfasv.cli.score_tools import new_file
+from dfasv.commands import Parser, run
 from dfasv.errors import UserError
 from dfasv.formats.corpora.nist import OWN_LIST
 from dfasv.formats.datadir import DataDir
@@ -18,11 +23,9 @@ from dfasv.formats.files import replacing
 from dfasv.formats.tables import read_lines
 from dfasv.formats.trials import Trials, read_scores, read_trials
 from dfasv.maths.metrics import CostOptions
-from dfasv.running import conf
-from dfasv.running.commands import Parser, run
-from dfasv.running.layout import Experiment
-from dfasv.running.score_tools import new_file
-from dfasv.running.stamps import STAMP
+from dfasv.pipeline import conf
+from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.stamps import STAMP
 
 
 def named_trials(trials: Trials) -> Iterator[tuple[str, str, str]]:

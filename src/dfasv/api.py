@@ -1,204 +1,255 @@
-"""Use a finished experiment without a trial list.
+"""Enroll speakers, and judge new recordings.
 
-verifier = Verifier("exp/NAME")
+verifier = Verifier("voices")
 verifier.enroll("ada", ["ada1.wav", "ada2.wav"])
-verifier.verify("ada", ["unknown.wav"]).accepted
+verifier.verify("ada", "unknown.wav").accepted
 """
 
 import os
-import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+import unicodedata
+import warnings
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from dfasv.errors import Problems, UserError, near, suggest
-from dfasv.formats.archives import read_record, write_ark
-from dfasv.formats.corpora.common import as_id
-from dfasv.formats.datadir import POOLED
-from dfasv.formats.files import digest, file_digest, read_json, replacing, status, write_json
+from dfasv.formats.sources import CHANNELS
 from dfasv.formats.tables import parse_gender
-from dfasv.maths import calibration
-from dfasv.maths.metrics import CostOptions
-from dfasv.running import store
-from dfasv.running.inspector import Inspector
-from dfasv.running.jobs import one_blas_thread
-from dfasv.running.layout import Experiment
-from dfasv.running.stamps import STAMP
-from dfasv.running.trained import Model, TrainedSystem
+from dfasv.pipeline.jobs import one_blas_thread
+from dfasv.systems.front_end import speech_seconds
+from dfasv.verifying.engine import Voiceprint
+from dfasv.verifying.hearing import LEAST_SECONDS, Given, Heard, clips_of, hear
+from dfasv.verifying.roster import Roster
+from dfasv.verifying.voices import Voices
 
-__all__ = ["UserError", "Verdict", "Verifier"]
-PREFERRED = ("best", "map+lr-mvse", "map")
-Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+__all__ = ["EnrollmentWarning", "UserError", "Verdict", "Verifier"]
+SHORT_SECONDS = 10  # of enrollment speech; with less, the true speaker is often missed
+Place = str | os.PathLike[str]
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class EnrollmentWarning(UserWarning):
+    """The speaker was enrolled, but better recordings would serve them better."""
 
 
 class Verdict(NamedTuple):
     speaker: str
     system: str
     accepted: bool
-    llr: float  # calibrated, in natural logarithms
-    threshold: float
+    llr: float  # the calibrated log-likelihood ratio, in natural logarithms
+    threshold: float  # which the ratio must exceed
     score: float  # as in exp/NAME/scores/SYSTEM/scores
     speech_seconds: float
 
 
-def _paths(files: Files) -> list[Path]:
-    listed = [files] if isinstance(files, str | os.PathLike) else list(files)
-    if not listed or not all(isinstance(file, str | os.PathLike) for file in listed):
-        raise UserError("give the audio as the path of a file, or a list of one or more paths")
-    return list(map(Path, listed))
+def _public(method: Callable[P, R]) -> Callable[P, R]:
+    """One BLAS thread gives the recipe's own scores, and a file's fault becomes a UserError."""
+
+    @wraps(method)
+    def guarded(*arguments: P.args, **named: P.kwargs) -> R:
+        try:
+            with one_blas_thread():
+                return method(*arguments, **named)
+        except OSError as error:
+            reason = f"{error.filename or 'a file'}: {error.strerror or error}"
+            raise UserError(
+                f"{reason}; check the path, its permissions and the free space"
+            ) from None
+
+    return guarded
+
+
+def _open(place: Place | None, system: str | None, model: Place | None) -> Roster:
+    folder = Path(os.path.abspath(place)) if place is not None else None
+    if folder and not (folder / "voices.json").exists():
+        is_experiment = any((folder / name).exists() for name in ("experiment.json", "scores"))
+        if is_experiment or (folder.parent.name == "exp" and not model):
+            from dfasv.verifying.experiment_roster import ExperimentRoster
+
+            if model:
+                raise UserError(f"{place} is an experiment; choose among its systems with --system")
+            return ExperimentRoster(folder, system)
+    if system:
+        raise UserError(f"{place} is no experiment, so it has no systems; choose a --model")
+    return Voices(folder, os.fspath(model) if model else None)
+
+
+def _checked_name(speaker: str) -> str:
+    if not isinstance(speaker, str):
+        raise UserError(f"a speaker's name is text; write '{speaker}' in quotes")
+    if not speaker.strip():
+        raise UserError("the speaker's name is empty; give one")
+    return speaker
 
 
 class Verifier:
-    """One system of an experiment: by default `best`, else map+lr-mvse, else map.
+    """`place` is a folder of voices, which the first enrollment makes, or a finished exp/NAME.
 
-    Every fault in the input raises UserError.
+    A folder of voices takes a `model`: a bundle, a network or "gmm". An experiment takes a
+    `system`. `channel` names the speaker's side, "left" or "right", in recordings that have two.
+    Audio is a path, (samples, rate), or a list of these. Every fault in the input raises UserError.
     """
 
-    def __init__(self, experiment: str | os.PathLike[str], system: str | None = None) -> None:
-        root = Path(os.path.abspath(experiment))
-        self._home = root.parent.parent
-        self._experiment = Experiment((self._home / "data" / root.name).resolve(), root.resolve())
-        scored = sorted(path.parent.name for path in self._experiment.scores("").glob(f"*/{STAMP}"))
-        if not scored:
-            raise UserError(
-                f"{experiment} has no scored system; give exp/NAME after ./run.sh has finished"
-            )
-        self.system = system or next((name for name in PREFERRED if name in scored), scored[0])
-        if self.system not in scored:
-            raise UserError(
-                f"{experiment} has no system {self.system}; {suggest(self.system, scored)}"
-            )
-        self._watched: dict[Path, str | None] = {}
-        self._refresh()
+    @_public
+    def __init__(
+        self,
+        place: Place | None = None,
+        system: str | None = None,
+        model: Place | None = None,
+        channel: str | int | None = None,
+        *,
+        experiment: Place | None = None,
+    ) -> None:
+        if channel is not None and str(channel).lower() not in CHANNELS:
+            raise UserError(f"unknown channel {channel}; {suggest(str(channel), CHANNELS)}")
+        self._channel = CHANNELS.get(str(channel).lower())
+        self._roster = _open(place if experiment is None else experiment, system, model)
 
-    def _refresh(self) -> None:
-        """Load the system, and again whenever a stage has run since."""
-        if self._watched and all(status(path) == seen for path, seen in self._watched.items()):
-            return
-        inspector, experiment = Inspector(self._experiment, as_built=True), self._experiment
-        stale = inspector.stale(experiment.scores(self.system))
-        if stale and self.system.startswith("best"):
-            raise UserError(f"{stale.reason}. Run local/best.sh again, or choose another --system")
-        made_from = inspector.require(experiment.scores(self.system)).arguments
-        names = made_from.get("members", [self.system])
-        self._members = [TrainedSystem(inspector, name, self._home) for name in names]
-        measured = experiment.metrics(self.system)
-        self._measured = None if inspector.stale(measured) else inspector.require(measured)
-        self._watched = {folder / STAMP: status(folder / STAMP) for folder in inspector.stamps}
+    @property
+    def system(self) -> str:
+        """The name of the system or model."""
+        return self._roster.engine().name
 
-    def _folder(self, speaker: str) -> Path:
-        if not isinstance(speaker, str):
-            raise UserError(f"a speaker's name is text; write '{speaker}' in quotes")
-        return self._experiment.root / "speakers" / digest(speaker)  # an id is never a path
+    def _hear(self, audio: Given) -> Heard:
+        return hear(clips_of(audio, self._channel))
 
-    def _record(self, speaker: str) -> dict[str, Any] | None:
-        path = self._folder(speaker) / "speaker.json"
-        record = read_json(path)
-        whole = isinstance(record, dict) and {"gender", "audio"} <= record.keys()
-        if path.exists() and not whole:
-            raise UserError(f"{path}: damaged; enroll {speaker} again with --replace")
-        return record
+    def _voiceprint(self, speaker: str) -> Voiceprint:
+        self._roster.engine()
+        if voiceprint := self._roster.find(_checked_name(speaker)):
+            return voiceprint
+        guess = near(speaker, self._roster.names())
+        raise UserError(f"{speaker} is not enrolled{guess}; add them with dfasv enroll")
 
+    @_public
     def enroll(
-        self, speaker: str, files: Files, gender: str | None = None, replace: bool = False
+        self,
+        speaker: str,
+        files: Given,
+        gender: str | None = None,
+        replace: bool = False,
+        add: bool = False,
     ) -> str:
-        """Add a speaker, and return the name of their UBM: f, m or all.
+        """Remember a speaker, and return the name of their UBM: f, m or all.
 
-        The experiment keeps a copy of the audio, and enrolls it anew whenever the system changes.
+        A speaker who exists needs `add`, for more recordings, or `replace`.
         """
-        self._refresh()
-        paths, folder, problems = _paths(files), self._folder(speaker), Problems()
-        gender = parse_gender(gender, "gender", problems) if gender else None
-        if not speaker.strip():
-            problems.append("the speaker's name is empty; give one")
-        for part in ("enroll", "background"):
-            if {speaker, as_id(speaker)} & store.data_dir(self._experiment, part).utterances.keys():
-                problems.append(f"{speaker} is in the experiment's {part} set; choose another name")
-        if (folder / "speaker.json").exists() and not replace:
-            problems.append(f"{speaker} is enrolled already; use --replace to enroll them anew")
+        roster, problems = self._roster, Problems()
+        gender = parse_gender(str(gender), "gender", problems) if gender else None
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in _checked_name(speaker)):
+            problems.append(f"the name {speaker!a} has a control character; choose a plain one")
         problems.raise_any()
+        roster.engine()
+        roster.check_free(speaker)
+        heard = self._hear(files)
+        with roster.writing():
+            exists = roster.has_added(speaker)
+            if exists and not (replace or add):
+                raise UserError(
+                    f"{speaker} is enrolled already; use --add for more recordings, or --replace "
+                    "to enroll them anew"
+                )
+            earlier = roster.find(speaker) if exists and not replace else None
+            voiceprint = roster.store(speaker, heard, gender, add=earlier is not None)
+        for doubt in self._doubts(speaker, heard, voiceprint, earlier):
+            warnings.warn(doubt, EnrollmentWarning, stacklevel=3)
+        return voiceprint.gender
 
-        with one_blas_thread():
-            name = self._ubm(gender, paths)
-            models = [member.enroll(name, paths) for member in self._members]
-        previous = read_json(folder / "speaker.json") or {}
-        gender = gender or (None if name == POOLED else name)
-        record: dict[str, Any] = {"speaker": speaker, "gender": gender, "audio": []}
-        for path in paths:
-            record["audio"].append(file_digest(path) + path.suffix)
-            with path.open("rb") as original, replacing(folder / record["audio"][-1]) as copy:
-                shutil.copyfileobj(original, copy)
-        write_json(folder / "speaker.json", record)
-        for old in set(previous.get("audio", [])) - set(record["audio"]):
-            (folder / Path(old).name).unlink(missing_ok=True)
-        for member, model in zip(self._members, models, strict=True):
-            self._keep(member, record, name, model)
-        return name
-
-    def _ubm(self, gender: str | None, paths: list[Path]) -> str:
-        names = store.ubm_names(self._members[0].experiment)
-        if gender and POOLED not in names and gender not in names:
-            raise UserError(
-                f"this experiment has no UBM for the gender {gender}; train one on such speakers"
+    def _doubts(
+        self, speaker: str, heard: Heard, voiceprint: Voiceprint, earlier: Voiceprint | None
+    ) -> list[str]:
+        doubts = [f"{name} holds no speech, and was left out" for name in heard.passed_over]
+        if voiceprint.seconds < SHORT_SECONDS:
+            doubts.append(
+                f"the enrollment is short: {speaker} has {voiceprint.seconds:.1f} s of speech, and "
+                f"with under {SHORT_SECONDS} s will be missed more often; give more with --add"
             )
-        return gender if gender in names else self._members[0].likeliest_ubm(paths)
+        engine, parts = self._roster.engine(), []
+        for clip, audio in zip(heard.clips, heard.recordings, strict=True):
+            if (seconds := speech_seconds([audio])) >= LEAST_SECONDS:
+                parts.append(Heard([clip], [audio], seconds, heard.is_narrow, []))
+        if engine.decides and parts and (odd := engine.odd_ones(parts, earlier, voiceprint.gender)):
+            names = ", ".join(parts[number].clips[0].name for number in odd)
+            doubts.append(
+                f"{speaker}'s recordings do not sound like one person: {names} differ(s) from the "
+                "rest. If someone else speaks there, enroll again with --replace"
+            )
+        return doubts
 
-    def _cache(self, member: TrainedSystem, record: dict[str, Any]) -> tuple[Path, str]:
-        ark = self._folder(record["speaker"]) / f"{member.system.name}.ark"
-        return ark, digest([member.identity, record, ark.exists() and file_digest(ark)])
+    @_public
+    def speakers(self) -> list[str]:
+        """The names of all who are enrolled."""
+        return self._roster.names()
 
-    def _keep(self, member: TrainedSystem, record: dict[str, Any], name: str, model: Model) -> None:
-        with suppress(OSError):  # a read-only experiment enrolls anew each time
-            offsets = write_ark(self._cache(member, record)[0], model)
-            ark, identity = self._cache(member, record)
-            kept = {"identity": identity, "ubm": name, "offsets": offsets}
-            write_json(ark.with_suffix(".json"), kept)
+    @_public
+    def speech_seconds(self, speaker: str) -> float:
+        """How much speech a speaker is enrolled on."""
+        return self._voiceprint(speaker).seconds
 
-    def _model(self, member: TrainedSystem, speaker: str) -> tuple[str, Model]:
-        if not (record := self._record(speaker)):
-            known = store.ubm_of(member.experiment, "enroll")
-            key = speaker if speaker in known else as_id(speaker)  # a folder's name may have spaces
-            if key in known:
-                return known[key], member.stored(key)
-            added = map(read_json, self._experiment.root.glob("speakers/*/speaker.json"))
-            guess = near(speaker, [*known, *(record["speaker"] for record in added if record)])
-            raise UserError(f"{speaker} is not enrolled{guess}; add them with utils/enroll.py")
-        ark, identity = self._cache(member, record)
-        kept = read_json(ark.with_suffix(".json"))
-        if kept and kept["identity"] == identity:
-            offsets = kept["offsets"]
-            return kept["ubm"], {key: read_record(f"{ark}:{offsets[key]}") for key in offsets}
-        paths = [ark.parent / name for name in record["audio"]]
-        name = self._ubm(record["gender"], paths)
-        self._keep(member, record, name, model := member.enroll(name, paths))
-        return name, model
+    @_public
+    def forget(self, speaker: str) -> None:
+        """Remove all that is stored about a speaker."""
+        if not self._roster.has_added(_checked_name(speaker)):
+            self._voiceprint(speaker)
+            raise UserError(f"{speaker} is in the experiment's corpus; take them out of that")
+        with self._roster.writing():
+            self._roster.forget(speaker)
 
-    def _scored(self, speaker: str, files: Files) -> tuple[float, float]:
-        with one_blas_thread():
-            results = [
-                member.score(*self._model(member, speaker), _paths(files))
-                for member in self._members
-            ]
-        return float(np.mean([score for score, _ in results])), results[0][1]
-
-    def score(self, speaker: str, files: Files) -> float:
+    @_public
+    def score(self, speaker: str, files: Given) -> float:
         """The raw score. It needs no calibration."""
-        self._refresh()
-        return self._scored(speaker, files)[0]
+        voiceprint = self._voiceprint(speaker)
+        return float(self._roster.engine().scores([voiceprint], self._hear(files))[0])
 
-    def verify(self, speaker: str, files: Files) -> Verdict:
-        """Is this the speaker? All the files together are one attempt."""
-        self._refresh()
-        if not self._measured or not self._measured.notes["calibration"]:
+    @_public
+    def verify(self, speaker: str, files: Given, false_accepts: float | None = None) -> Verdict:
+        """Is this the speaker? All the audio together is one attempt.
+
+        `false_accepts` is the share of impostors to accept. By default the costs decide.
+        """
+        claimed = {speaker: self._voiceprint(speaker)}
+        return self._judge(claimed, self._hear(files), false_accepts)[0]
+
+    @_public
+    def identify(self, audio: Given, false_accepts: float | None = None) -> list[Verdict]:
+        """A verdict for everyone who is enrolled, the best first. It may be that none is accepted.
+
+        A stranger has a chance with each of them, so the threshold rises with their number.
+        """
+        self._roster.engine()
+        if not (everyone := self._roster.everyone()):
+            raise UserError("nobody is enrolled; add someone with dfasv enroll")
+        verdicts = self._judge(everyone, self._hear(audio), false_accepts)
+        return sorted(verdicts, key=lambda v: (not v.accepted, -v.llr, -v.score, v.speaker))
+
+    @_public
+    def same(self, a: Given, b: Given, false_accepts: float | None = None) -> Verdict:
+        """Is it one person in both? The longer is enrolled, so their order does not matter."""
+        heard = sorted(map(self._hear, (a, b)), key=lambda one: one.seconds)
+        claimed = {heard[1].clips[0].name: self._roster.engine().voiceprint(heard[1])}
+        return self._judge(claimed, heard[0], false_accepts)[0]
+
+    def _judge(
+        self, claimed: dict[str, Voiceprint], heard: Heard, false_accepts: float | None
+    ) -> list[Verdict]:
+        engine, voiceprints = self._roster.engine(), list(claimed.values())
+        calibration, qualities = engine.require_calibration(), engine.qualities(voiceprints, heard)
+        if false_accepts is None:
+            thresholds = np.array(self._roster.costs().threshold + np.log(len(claimed)))
+        elif isinstance(false_accepts, float | np.floating) and 0 < false_accepts < 1:
+            thresholds = calibration.thresholds(false_accepts / len(claimed), qualities)
+        else:
             raise UserError(
-                f"{self.system} has no calibration; run stage 8 on labelled trials, or with "
-                "--calibrate-on"
+                f"--false-accepts cannot be {false_accepts}; write a share between 0 and 1, as in "
+                "0.01 for 1%"
             )
-        score, seconds = self._scored(speaker, files)
-        weights = np.array(self._measured.notes["calibration"])
-        llr = float(calibration.apply(weights, np.array([score])))
-        threshold = self._measured.settings(CostOptions).threshold
-        return Verdict(speaker, self.system, llr > threshold, llr, threshold, score, seconds)
+        scores = engine.scores(voiceprints, heard)
+        ratios = calibration.ratios(scores, qualities)
+        columns = (each.tolist() for each in np.broadcast_arrays(ratios, thresholds, scores))
+        return [
+            Verdict(name, engine.name, ratio > threshold, ratio, threshold, score, heard.seconds)
+            for name, ratio, threshold, score in zip(claimed, *columns, strict=True)
+        ]

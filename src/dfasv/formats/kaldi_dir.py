@@ -172,6 +172,12 @@ def files_of(utterance: Utterance) -> list[str]:
     return command_files(audio.command, utterance.folder) if audio.command else [audio.path]
 
 
+def wav_entry(utterance: Utterance) -> str:
+    """Its recording's line of wav.scp, without the id. It holds from any working directory."""
+    move = f"cd {shlex.quote(utterance.folder)} && " if utterance.folder else ""
+    return move + source_entry(utterance.audio)
+
+
 def part_tables(part: Part) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
     """Kaldi's tables for a part, each in byte order."""
     tables: dict[str, dict[str, tuple[object, ...]]] = {name: {} for name in (*FORMS, "spk2utt")}
@@ -186,8 +192,7 @@ def part_tables(part: Part) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
                 tables["vad.scp"][key] = (utterance.vad,)
             continue
         segment = utterance.segment or Segment(key)
-        move = f"cd {shlex.quote(utterance.folder)} && " if utterance.folder else ""
-        tables["wav.scp"][segment.recording] = (move + source_entry(utterance.audio),)
+        tables["wav.scp"][segment.recording] = (wav_entry(utterance),)
         if segmented:
             tables["segments"][key] = tuple(value for value in segment if value is not None)
     tables["spk2utt"] = {speaker: tuple(keys) for speaker, keys in spoken.items()}

@@ -4,6 +4,7 @@ A few target trials look like any impostor's, as when the speaker changes microp
 likelihood ratio has a floor, which also keeps those trials from flattening the slope.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,35 +24,41 @@ class CalibrationOptions(Options):
     folds: int = setting(5, "groups of speakers in cross-validation", least=2, most=20)
 
 
-def fit(scores: np.ndarray, is_target: np.ndarray, options: CalibrationOptions) -> np.ndarray:
+def fit(
+    scores: np.ndarray, is_target: np.ndarray, options: CalibrationOptions, ridge: float = 0
+) -> np.ndarray:
     """(N, systems) -> [a weight for each system, offset, floor], by Gauss-Newton.
 
     Labels are softened as Platt did, so that a short list without errors gives finite ratios.
+    `ridge` draws the weights towards 0, for inputs that are many or nearly alike.
     """
     classes = np.flatnonzero(is_target), np.flatnonzero(~is_target)
-    kept = np.concatenate([rows[:: -(-len(rows) // MOST_OF_A_CLASS)] for rows in classes])
+    kept = np.concatenate([rows[:: math.ceil(len(rows) / MOST_OF_A_CLASS)] for rows in classes])
     scores, is_target, prior = scores[kept], is_target[kept], options.prior
     centre, scale = scores.mean(axis=0), scores.std(axis=0) + 1e-12
     x = np.column_stack([(scores - centre) / scale, np.ones(len(scores))])
     targets, others = is_target.sum(), (~is_target).sum()
     label = np.where(is_target, (targets + 1) / (targets + 2), 1 / (others + 2))
     weight = np.where(is_target, prior / targets, (1 - prior) / others)
+    penalty = np.append(np.full(scores.shape[1], ridge), 0)
 
     def at(w: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, the posteriors, and the slope of each log-ratio in its linear score."""
         linear = np.exp(np.clip(x @ w, -300, 300))
         odds = (options.floor + linear) * (prior / (1 - prior))
-        loss = weight @ (np.log1p(odds) - label * np.log(odds))
+        loss = weight @ (np.log1p(odds) - label * np.log(odds)) + penalty @ w**2 / 2
         return float(loss), odds / (1 + odds), linear / (options.floor + linear)
 
     w = np.zeros(x.shape[1])
     value, p, slope = at(w)
     for _ in range(100):
-        curvature = (x.T * (weight * p * (1 - p) * slope**2)) @ x
-        step = np.linalg.lstsq(curvature, x.T @ (weight * (label - p) * slope), rcond=1e-12)[0]
+        curvature = (x.T * (weight * p * (1 - p) * slope**2)) @ x + np.diag(penalty)
+        downhill = x.T @ (weight * (label - p) * slope) - penalty * w
+        step = np.linalg.lstsq(curvature, downhill, rcond=1e-12)[0]
         while (reached := at(w + step))[0] > value + 1e-12:
             step /= 2
-        w, gain, (value, p, slope) = w + step, value - reached[0], reached
+        w, gain = w + step, value - reached[0]
+        value, p, slope = reached
         if gain < 1e-9:
             break
     return np.array([*w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale), options.floor])

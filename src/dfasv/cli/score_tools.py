@@ -1,0 +1,69 @@
+"""What the commands in utils/ share."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.commands import Parser, positive
+from dfasv.errors import UserError
+from dfasv.formats.trials import Trials, read_key, read_scores
+from dfasv.maths.metrics import CostOptions, Detection
+from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
+from dfasv.pipeline import conf
+from dfasv.pipeline.jobs import Runner
+
+
+def add_bootstrap(parser: Parser) -> None:
+    meaning = "add 95%% intervals from N resamplings of the speakers"
+    parser.add_argument("--bootstrap", type=positive(int), metavar="N", help=meaning)
+
+
+def settings(arguments: argparse.Namespace, kind: type[conf.T]) -> conf.T:
+    return conf.resolve(kind, None, conf.given_flags(arguments, kind.conf))
+
+
+def new_file(text: str) -> Path:
+    if Path(text).exists():
+        raise UserError(f"{text} exists and will not be replaced; name a new file")
+    return Path(text)
+
+
+def add_columns(parser: Parser) -> None:
+    meaning = "for a score file that leaves it unclear, as in model,test,-,score; once, or for each"
+    parser.add_argument("--columns", action="append", default=[], metavar="NAMES", help=meaning)
+    meaning = "the same for the key, as in label,model,test"
+    parser.add_argument("--key-columns", metavar="NAMES", help=meaning)
+
+
+def read_score_files(paths: list[Path], key: Trials, columns: list[str]) -> list[np.ndarray]:
+    """Long files take seconds to read, so they are read side by side."""
+    if len(columns) not in (0, 1, len(paths)):
+        raise UserError(f"give --columns once, or once for each of the {len(paths)} score files")
+    named = cycle(columns or [""])
+    jobs = [(path, key, next(named)) for path in paths]
+    return Runner(len(jobs), None).map(read_scores, jobs)
+
+
+def read_detections(given: argparse.Namespace, *paths: Path) -> tuple[Trials, list[Detection]]:
+    key = read_key(given.key, given.key_columns)
+    scores = read_score_files(list(paths), key, given.columns)
+    return key, [Detection(each, key.is_target) for each in scores]
+
+
+def speakers_of(key: Trials) -> np.ndarray:
+    return linked_speakers(key.model, key.test, key.is_target)
+
+
+def replicates(detection: Detection, key: Trials, costs: CostOptions, count: int) -> np.ndarray:
+    options = conf.resolve(BootstrapOptions, None, {"replicates": count})
+    return bootstrap(detection, speakers_of(key), costs, options)
+
+
+def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
+    """Tab-separated, under a header."""
+    print(*rows[0], sep="\t")
+    for row in rows:
+        print(*(f"{v:.6g}" if isinstance(v, float) else v for v in row.values()), sep="\t")

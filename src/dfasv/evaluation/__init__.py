@@ -1,0 +1,1 @@
+"""The metrics and the calibration of scored systems, and the report."""

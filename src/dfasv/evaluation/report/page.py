@@ -1,0 +1,71 @@
+"""The page, with what was skipped and the settings and versions that made the results."""
+
+import base64
+import platform
+from collections import defaultdict
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import dfasv
+from dfasv.pipeline import conf
+from dfasv.pipeline.inspector import Inspector
+from dfasv.pipeline.stamps import Stamp
+
+LIBRARIES = "numpy scipy numba soundfile soxr kaldiio joblib pandas"
+PRIORS = ("prior", "ubm_weight", "map_relevance")
+SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
+
+
+def remarks(stamps: dict[Path, Stamp]) -> list[str]:
+    """What the stages chose, capped or left out."""
+    found = []
+    for folder, stamp in stamps.items():
+        notes = stamp.notes
+        found += notes.get("remarks", [])
+        found += [f"Skipped {entry}" for entry in notes.get("skipped", [])]
+        if notes.get("silent"):
+            fate = SILENT_TESTS if folder.name == "test" else "They add nothing."
+            found.append(f"{notes['silent']} {folder.name} utterance(s) have no speech. {fate}")
+        if notes.get("short"):
+            found.append(
+                f"{notes['short']} model(s) have less speech than {folder.name} asks for, "
+                "and use what there is."
+            )
+        for name, values in stamp.options.items():
+            if name == "mllr" or "map_relevance" in values:
+                priors = ["prior_frames"] if name == "mllr" else PRIORS
+                if used := _flags({key: values[key] for key in priors if values[key]}):
+                    found.append(f"{name} ran with a prior, unlike the published form: {used}.")
+                else:
+                    found.append(f"{name} ran as published, by maximum likelihood.")
+    return list(dict.fromkeys(found))
+
+
+def _flags(values: dict[str, Any]) -> str:
+    return " ".join(f"{conf.flag(key)}={conf.shown(value)}" for key, value in values.items())
+
+
+def settings(stamps: Iterable[Stamp]) -> dict[str, list[str]]:
+    used = defaultdict(set)
+    for stamp in stamps:
+        for name, values in stamp.options.items():
+            used[stamp.variant, f"{name}.conf"].add(_flags(values))
+    return {"/".join(filter(None, key)): sorted(used[key]) for key in sorted(used)}
+
+
+def render(inspector: Inspector, stamps: dict[Path, Stamp], **content: Any) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+    versions = {"dfasv": dfasv.__version__, "Python": platform.python_version()}
+    return template.render(
+        name=inspector.experiment.root.name,
+        synthetic=stamps[inspector.experiment.data].notes["synthetic"],
+        settings=settings(stamps.values()),
+        versions=versions | {library: metadata.version(library) for library in LIBRARIES.split()},
+        **content,
+    )

@@ -1,0 +1,1 @@
+"""Stages, stamps, jobs and locks, and where an experiment keeps each thing."""

@@ -1,0 +1,266 @@
+"""Settings from conf files in Kaldi's form: one --name=value a line, and # comments.
+
+There is one rule: the last file to set a key wins. `Settings.folders` gives their order.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dfasv.errors import Problems, UserError, near, suggest
+from dfasv.formats.tables import read_lines
+from dfasv.pipeline.experiment import Experiment, Setup, recipe
+from dfasv.settings import Options
+
+T = TypeVar("T", bound=Options)
+
+MODULES = {  # where each conf file's class is; they are imported only when they are needed
+    "maths.cepstra": "mfcc",
+    "systems.copies": "augment",
+    "maths.em": "ubm",
+    "maths.scoring": "select",
+    "maths.channel": "channel",
+    "maths.enrollment": "map mllr",
+    "maths.subspaces": "rsw ev emllr kemllr",
+    "maths.cohort": "cohort",
+    "maths.dfa": "dfa mve",
+    "maths.normalization": "norm",
+    "maths.calibration": "calibration",
+    "maths.decisions": "decisions",
+    "maths.metrics": "cost",
+    "maths.significance": "bootstrap",
+}
+HOMES = {conf: module for module, confs in MODULES.items() for conf in confs.split()}
+TRUTH = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
+WIDE_BAND, WIDE_RATE = "wide-band", 16000  # the folders of settings for such a corpus, and its rate
+HEADING = "# These are the defaults. To change one, take the # from the start of its line.\n"
+
+
+def options_class(conf: str) -> type[Options]:
+    module = importlib.import_module(f"dfasv.{HOMES[conf]}")
+    return getattr(module, f"{conf.capitalize()}Options")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def shown(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
+
+
+def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
+    """Raises ValueError, saying what the setting takes."""
+    kind: Any = type(field.default)
+    limits = field.metadata
+    if kind is str and not limits["choices"]:
+        return text
+    if kind in (bool, str):
+        known: Mapping[str, Any] = TRUTH if kind is bool else {c: c for c in limits["choices"]}
+        if text.lower() in known:
+            return known[text.lower()]
+        raise ValueError("true or false" if kind is bool else f"one of {', '.join(known)}")
+    try:
+        if math.isfinite(value := kind(text)) and limits["least"] <= value <= limits["most"]:
+            return value
+    except (ValueError, OverflowError):
+        pass
+    ends = [f"at {end} {limits[end]:g}" for end in ("least", "most") if math.isfinite(limits[end])]
+    raise ValueError(", ".join(["a whole number" if kind is int else "a number", *ends]))
+
+
+def read_conf(path: Path, kind: type[Options]) -> dict[str, Any]:
+    fields = {flag(field.name): field for field in dataclasses.fields(kind)}
+    values, problems = {}, Problems()
+    for number, line in read_lines(path) if path.exists() else ():
+        key, _, text = (part.strip() for part in line.partition("#")[0].partition("="))
+        if not key and not text:
+            continue
+        if not key.startswith("--") or len(key.split()) > 1:
+            problems.append(f"{path}:{number}: found '{line[:80]}'; write --name=value")
+        elif not (field := fields.get(key.replace("_", "-"))):
+            problems.append(f"{path}:{number}: unknown setting {key}; {suggest(key, fields)}")
+        else:
+            try:
+                values[field.name] = parse_value(field, text.strip("\"'"))
+            except ValueError as wanted:
+                problems.append(f"{path}:{number}: {key} cannot be '{text}'; write {wanted}")
+    problems.raise_any()
+    return values
+
+
+def parse_swept(setting: str) -> tuple[str, str, Any]:
+    """FILE.KEY=VALUE as the conf's name, the field's name and the value."""
+    place, _, text = setting.partition("=")
+    conf, _, key = place.replace(".conf.", ".").partition(".")
+    if conf not in HOMES:
+        raise UserError(f"--sweep {place}: write FILE.KEY=A,B,C; {suggest(conf, HOMES)}")
+    fields = {flag(field.name)[2:]: field for field in dataclasses.fields(options_class(conf))}
+    if not (field := fields.get(key.replace("_", "-").lstrip("-"))):
+        raise UserError(f"--sweep {place}: {conf}.conf has no {key}; {suggest(key, fields)}")
+    try:
+        return conf, field.name, parse_value(field, text)
+    except ValueError as wanted:
+        raise UserError(f"--sweep {place} cannot be '{text}'; write {wanted}") from None
+
+
+def _combine(kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -> T:
+    values: dict[str, Any] = {}
+    for given in [*(read_conf(folder / f"{kind.conf}.conf", kind) for folder in folders), *last]:
+        values |= given
+    options = kind(**values)
+    if conflict := options.conflict():
+        raise UserError(f"{kind.conf}.conf: {conflict}")
+    return options
+
+
+def resolve(kind: type[T], experiment: Experiment | None, flags: Mapping[str, Any]) -> T:
+    """The settings of an experiment or, for a tool that has none, of conf/ alone."""
+    if experiment:
+        return Settings(experiment).of(kind, Setup(), flags)
+    return _combine(kind, [recipe() / "conf"], flags)
+
+
+class Settings:
+    """One experiment's settings. Each file is read once, so make this anew after they change."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self._resolved: dict[tuple[str, Setup], Any] = {}
+        self._folders: dict[Setup, list[Path]] = {}
+
+    def folders(self, setup: Setup) -> list[Path]:
+        """The folders of conf files, first to last."""
+        if setup not in self._folders:
+            self._folders[setup] = self._list(setup.variant, self._takes_wide_band(setup))
+        return self._folders[setup]
+
+    def _list(self, variant: str, wide: bool) -> list[Path]:
+        experiment = self.experiment
+        shipped, own = experiment.home / "conf", experiment.root / "conf"
+        given = experiment.recall().get("conf")
+        extra = [experiment.home / given] if given else []
+        if extra and not extra[0].is_dir():
+            raise UserError(
+                f"{extra[0]}: this experiment's --conf folder is gone; give --conf again"
+            )
+
+        def of_variant(base: Path) -> list[Path]:
+            if not variant:
+                return []
+            folder = base / "variants" / variant
+            return [folder, folder / WIDE_BAND] if wide else [folder]
+
+        if variant and not any(of_variant(base)[0].is_dir() for base in (shipped, own, *extra)):
+            guess = near(variant, (path.name for path in shipped.glob("variants/*")))
+            raise UserError(f"{of_variant(shipped)[0]}: no such variant{guess}; make this folder")
+        folders = [experiment.data / "conf"]
+        if wide:
+            folders.append(shipped / WIDE_BAND)
+        folders += [own, shipped, *of_variant(shipped), *of_variant(own)]
+        for folder in extra:
+            folders += [folder, *of_variant(folder)]
+        return folders
+
+    def _takes_wide_band(self, setup: Setup) -> bool:
+        """Whether stage 1 found the wide band, and no setting asks for a lower rate."""
+        if not (self.experiment.data / WIDE_BAND).exists():
+            return False
+        rate, kind = WIDE_RATE, options_class("mfcc")
+        written = [read_conf(f / "mfcc.conf", kind) for f in self._list(setup.variant, wide=False)]
+        for values in [*written, _swept_values(setup, "mfcc")]:
+            rate = values.get("sample_frequency", rate)
+        return rate >= WIDE_RATE
+
+    def of(self, kind: type[T], setup: Setup, flags: Mapping[str, Any] | None = None) -> T:
+        """After the files come the values of a sweep, and then a script's own flags."""
+        swept = _swept_values(setup, kind.conf)
+        if flags:
+            return _combine(kind, self.folders(setup), swept, flags)
+        if (kind.conf, setup) not in self._resolved:
+            self._resolved[kind.conf, setup] = _combine(kind, self.folders(setup), swept)
+        return self._resolved[kind.conf, setup]
+
+    def effective(self, setup: Setup, confs: Iterable[str]) -> Setup:
+        """The setup without the parts that make no difference to these conf files."""
+        if setup == Setup():
+            return setup
+        kinds = [options_class(conf) for conf in confs]
+
+        def is_alike(other: Setup) -> bool:
+            return all(self.of(kind, other) == self.of(kind, setup) for kind in kinds)
+
+        lean = setup
+        for setting in setup.swept:
+            fewer = lean._replace(swept=tuple(s for s in lean.swept if s != setting))
+            lean = fewer if is_alike(fewer) else lean
+        plain = lean._replace(variant="")
+        return plain if is_alike(plain) else lean
+
+    def check(self, setup: Setup) -> None:
+        """Find a mistake in any conf file before the first stage, not an hour later."""
+        problems, names = Problems(), [f"{conf}.conf" for conf in (*HOMES, "nist")]
+        for folder in self.folders(setup):
+            for path in sorted(folder.glob("[!.]*.conf*")):
+                if path.suffix in (".conf", ".txt") and path.name not in names:
+                    problems.append(
+                        f"{path}: no stage reads this file; {suggest(path.name, names)}"
+                    )
+        for conf in HOMES:
+            try:
+                self.of(options_class(conf), setup)
+            except UserError as error:
+                problems.append(str(error))
+        problems.raise_any()
+
+
+def _swept_values(setup: Setup, conf: str) -> dict[str, Any]:
+    parsed = map(parse_swept, setup.swept)
+    return {key: value for name, key, value in parsed if name == conf}
+
+
+def as_lines(values: Mapping[str, Any]) -> str:
+    return "".join(f"{flag(key)}={shown(value)}\n" for key, value in values.items())
+
+
+def add_flags(parser: argparse.ArgumentParser, kind: type[Options]) -> None:
+    group = parser.add_argument_group(f"settings, which override conf/{kind.conf}.conf")
+    for field in dataclasses.fields(kind):
+
+        def convert(text: str, field: dataclasses.Field[Any] = field) -> Any:
+            try:
+                return parse_value(field, text)
+            except ValueError as wanted:
+                raise argparse.ArgumentTypeError(f"cannot be '{text}'; write {wanted}") from None
+
+        group.add_argument(
+            flag(field.name),
+            dest=f"{kind.conf}.{field.name}",
+            type=convert,
+            metavar="|".join(field.metadata["choices"]) or "X",
+            help=f"{field.metadata['meaning']} (default: {shown(field.default)})",
+        )
+
+
+def given_flags(arguments: argparse.Namespace, conf: str) -> dict[str, Any]:
+    given = {key: value for key, value in vars(arguments).items() if value is not None}
+    return {k.partition(".")[2]: v for k, v in given.items() if k.startswith(f"{conf}.")}
+
+
+def listing(kind: type[Options]) -> str:
+    """The text of conf/NAME.conf, with every default as a comment."""
+    lines = [HEADING]
+    for field in dataclasses.fields(kind):
+        choices = f" ({', '.join(field.metadata['choices'])})" if field.metadata["choices"] else ""
+        setting = f"{flag(field.name)}={shown(field.default)}"
+        lines.append(f"# {setting:32} # {field.metadata['meaning']}{choices}\n")
+    return "".join(lines)
+
+
+if __name__ == "__main__":  # after changing a default: python -m dfasv.pipeline.conf
+    for each in HOMES:
+        (recipe() / "conf" / f"{each}.conf").write_text(listing(options_class(each)), "utf-8")

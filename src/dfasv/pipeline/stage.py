@@ -1,0 +1,260 @@
+"""The one stage helper. It reads a script's options, and decides which outputs need making."""
+
+import json
+import shlex
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dfasv import commands
+from dfasv.commands import Parser, say
+from dfasv.errors import UserError
+from dfasv.formats.files import write_json
+from dfasv.maths.cepstra import MfccOptions
+from dfasv.pipeline import code, conf, options
+from dfasv.pipeline.experiment import (
+    Condition,
+    Experiment,
+    Set,
+    Setup,
+    check_name,
+    portable,
+    recipe,
+)
+from dfasv.pipeline.history import STAGING, Link
+from dfasv.pipeline.inspector import Inspector, sources_are_gone
+from dfasv.pipeline.jobs import Runner
+from dfasv.pipeline.layout import Layout
+from dfasv.pipeline.locking import lock
+from dfasv.pipeline.migration import migrate
+from dfasv.pipeline.output import Output
+from dfasv.pipeline.shards import Treatment
+from dfasv.pipeline.stamps import STAMP, Stamp, changed_settings
+from dfasv.pipeline.store import Folder, StoredFrames, StoredSet, stored_speech
+from dfasv.settings import Options
+from dfasv.systems import plugins
+from dfasv.systems.copies import AugmentOptions, needs_noise
+from dfasv.systems.design import Design
+
+
+def open_experiment(data: Path, root: Path, given: Namespace) -> Experiment:
+    """Take the lock, upgrade an old experiment, and remember --conf."""
+    if given.variant:
+        check_name("--variant", given.variant.replace("@", "/"))
+    experiment = Experiment(data.resolve(), root.resolve())
+    if given.conf and not Path(given.conf).is_dir():
+        raise UserError(f"{given.conf}: --conf takes a folder of conf files")
+    lock(experiment.root)
+    if given.conf:
+        folder = Path(given.conf).resolve()
+        experiment.remember(conf=None if folder == recipe() / "conf" else portable(folder))
+    migrate(experiment)
+    return experiment
+
+
+def chosen_model(given: Namespace, experiment: Experiment) -> str | None:
+    """The finished model that takes the place of training, if there is one."""
+    remembered = experiment.recall()
+    model = given.model or remembered.get("model") or remembered.get("model_by_default")
+    return None if model == "none" else model
+
+
+class Stage:
+    """`script [options] data/NAME exp/NAME`.
+
+    `algorithms` names the library modules that decide the results, beside those that the script
+    imports itself.
+    """
+
+    def __init__(
+        self,
+        number: int,
+        parser: Parser,
+        *settings: type[Options],
+        algorithms: Sequence[str] = (),
+    ) -> None:
+        self.number, self.script = number, Path(sys.argv[0])
+        self.algorithms = [code.LIBRARY / f"{name}.py" for name in algorithms]
+        parser.add_argument("data", type=Path, help="data/NAME")
+        parser.add_argument("exp", type=Path, help="exp/NAME")
+        options.add_job_options(parser)
+        options.add_system_options(parser)
+        for kind in settings:
+            conf.add_flags(parser, kind)
+        self.arguments = given = parser.parse()
+        self.experiment = open_experiment(given.data, given.exp, given)
+        self.designs = options.requested_designs(given, chosen_model(given, self.experiment))
+        self.inspector = Inspector(self.experiment)
+        self.runner = Runner(given.nj, given.scheduler, uses_kernels=1 < number < 8)
+        self._begun: set[Path] = set()
+        if number > 1:
+            self.inspector.require(self.experiment.data)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """The main one first."""
+        remembered = self.experiment.recall().get("conditions", {})
+        wanted = options.requested_conditions(self.arguments, remembered)
+        if self.number > 1 and wanted != remembered:
+            raise UserError(
+                "conditions are added and forgotten in stage 1. Start from there: ./run.sh "
+                "--stage 1, with the same options"
+            )
+        return self.experiment.conditions()
+
+    @cached_property
+    def _finished_designs(self) -> list[Design]:
+        inspector = self.inspector
+        fresh = (name for name, stale in inspector.scored().items() if not stale)
+        stamps = (inspector.require(self.experiment.scores(name)) for name in fresh)
+        return [Design.from_record(stamp.arguments) for stamp in stamps]
+
+    def all_tasks(self) -> Iterator[tuple[Design, Condition]]:
+        """The systems that were asked for, on every condition. The other conditions also get each
+        system that is finished, so that the report's table has no gaps."""
+        main, *others = self.conditions
+        yield from ((design, main) for design in self.designs)
+        for condition in others:
+            named = {design.name: design for design in [*self._finished_designs, *self.designs]}
+            for design in named.values():
+                yield design, condition
+
+    def tasks(self) -> Iterator[tuple[Design, Condition]]:
+        """Those whose systems the stages train."""
+        return (task for task in self.all_tasks() if task[0].trained_here)
+
+    def sets(self) -> Iterator[tuple[Design, Set]]:
+        """Each set that those systems must represent."""
+        for design, condition in self.tasks():
+            for each in (self.experiment.background, condition.enroll, condition.test):
+                yield design, each
+
+    def layout(self, design: Design) -> Layout:
+        return Layout(self.inspector.settings, design, self.inspector.stages)
+
+    def settings(self, kind: type[conf.T], design: Design | None = None) -> conf.T:
+        setup = Setup(design.variant, design.swept) if design else Setup()
+        return self.inspector.settings.of(kind, setup, conf.given_flags(self.arguments, kind.conf))
+
+    def plugin(self, function: str, design: Design) -> plugins.Plugin:
+        method = design.enroll if function == "enroll" else design.adapter
+        plugin = plugins.load(function, method, self.experiment.home)
+        return plugin.with_settings(lambda kind: self.settings(kind, design))
+
+    def link(self, path: Path) -> Link:
+        owner, stamp = self.experiment.owner(path), self.inspector.require(path)
+        return Link(self.experiment.role_of(path), owner, stamp, str(path.relative_to(owner)))
+
+    def folder(self, path: Path) -> Folder:
+        return Folder.of(self.link(path))
+
+    def features(self, design: Design, of: Set) -> StoredSet:
+        return StoredSet.of(self.link(of.data), self.link(self.layout(design).features(of)))
+
+    def speech(self, design: Design, of: Set) -> StoredFrames:
+        """A set as a system represents it."""
+        links = [self.link(path) for path in self.layout(design).speech(of)]
+        return stored_speech(links, by_speaker=of.kind == "enroll" and design.seconds > 0)
+
+    def treatment(self, design: Design, of: Set) -> tuple[Treatment, list[Path], list[Options]]:
+        """What is done to a set's audio, and the inputs and settings of a stage that reads it."""
+        inputs, settings, copies = [of.data, of.data / "utt2origin"], [], tuple[str, ...]()
+        if of.kind != "test":
+            settings.append(self.settings(AugmentOptions, design))
+            copies = settings[0].copies(of.kind)
+        if not needs_noise([of.degradation, *copies]):
+            return Treatment(of.degradation, copies), inputs, [*settings]
+        noise = self.layout(design).noise(of)
+        return Treatment(of.degradation, copies, self.folder(noise)), [*inputs, noise], [*settings]
+
+    def front_end(self, design: Design) -> MfccOptions:
+        """The settings that the stored features were made with."""
+        folder = self.layout(design).features(self.experiment.background)
+        return self.inspector.require(folder).settings(MfccOptions)
+
+    def begin_scores(
+        self, design: Design, condition: Condition, inputs: Sequence[Path]
+    ) -> Output | None:
+        """A variant shares outputs that its own conf files can stop fitting, so its scores record
+        all its settings."""
+        setup, settings = Setup(design.variant, design.swept), []
+        if setup != Setup() and design.trained_here:
+            settings = [
+                self.inspector.settings.of(conf.options_class(c), setup) for c in design.confs
+            ]
+        folder = self.experiment.scores(design.name, condition.name)
+        return self.begin(folder, inputs, settings, setup=setup, arguments=design.record())
+
+    def begin(
+        self,
+        folder: Path,
+        inputs: Sequence[Path] = (),
+        settings: Sequence[Options] = (),
+        scripts: Sequence[Path] = (),
+        *,
+        arguments: dict[str, Any] | None = None,
+        setup: Setup | None = None,
+        again: str | None = None,
+    ) -> Output | None:
+        """The output to fill and finish; or None if it is already made from exactly these.
+
+        `again` is a reason to make it even so.
+        """
+        if folder in self._begun:
+            return None
+        self._begun.add(folder)
+        inspector, experiment = self.inspector, self.experiment
+        if stale := [(s, p) for p in inputs if (s := inspector.stale(experiment.owner(p)))]:
+            inspector.require(min(stale)[1])
+        made = inspector.stamp(folder)
+        files = code.reached_from([self.script, *self.algorithms, *scripts], experiment.home)
+        known = made.code if made else {}
+        wanted = Stamp(
+            self.number,
+            (setup or experiment.setup_of(folder)).label,
+            {n: code.record_of(code.path_of(n, experiment.home), known.get(n)) for n in files},
+            {each.conf: dict(vars(each)) for each in settings},
+            json.loads(json.dumps(arguments or {})),
+            {experiment.symbol(path): inspector.identity(path) for path in inputs},
+            {each.conf: conf.given_flags(self.arguments, each.conf) for each in settings},
+        )
+        reason = "unfinished" if (folder / STAGING).exists() else "new"
+        if made:
+            reason = self._difference(made, wanted) or inspector.fault(folder, made) or again or ""
+        if made and not reason:
+            self._refresh(folder, made, wanted)
+            print(f"stage {self.number}: {portable(folder)} is up to date", flush=True)
+            return None
+        if not commands.log_files:
+            (experiment.root / "log").mkdir(parents=True, exist_ok=True)
+            commands.log_files.append(experiment.root / "log" / f"{self.script.stem}.log")
+            commands.log(f"# {time.strftime('%F %T')} {shlex.join(sys.argv)}")
+        say(f"stage {self.number}: {reason}: making {portable(folder)}")
+        return Output(folder, wanted, inspector, self.runner)
+
+    def _difference(self, made: Stamp, wanted: Stamp) -> str | None:
+        for name, settings in wanted.options.items():
+            is_recorded = name in made.options or not made.inherited
+            if is_recorded and (change := changed_settings(made.options.get(name, {}), settings)):
+                return change
+        for symbol in made.inputs | wanted.inputs:
+            if made.inputs.get(symbol) != wanted.inputs.get(symbol):
+                how = "changed" if symbol in made.inputs else "is new"
+                return f"{portable(self.experiment.resolve(symbol))} {how}"
+        for name, record in wanted.code.items() if not sources_are_gone(made) else ():
+            is_recorded = name in made.code or not made.inherited
+            if is_recorded and made.code.get(name, [None, None])[1] != record[1]:
+                return f"{name.replace(':', '/')} was edited"
+        return changed_settings(made.arguments, wanted.arguments) or None
+
+    def _refresh(self, folder: Path, made: Stamp, wanted: Stamp) -> None:
+        """Record what has changed without changing the result, such as a comment in the code."""
+        if (made.code, made.flags, made.options) != (wanted.code, wanted.flags, wanted.options):
+            made.code, made.flags, made.options = wanted.code, wanted.flags, wanted.options
+            made.version = wanted.version
+            write_json(folder / STAMP, vars(made))
+            self.inspector.forget(folder)

@@ -1,0 +1,93 @@
+"""Stamps: what an output was made from."""
+
+import dataclasses
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import dfasv
+from dfasv.errors import UserError
+from dfasv.formats.files import digest, file_digest, read_json, status
+from dfasv.pipeline import conf
+
+FORMAT = 2
+STAMP = "stamp.json"
+SETS = ("background", "enroll", "test")
+# Only stage 2 cares where a set's audio is, so a corpus can move and nothing is trained again.
+SPEAKER_TABLES = ("utt2spk", "spk2gender", "utt2genders")
+
+
+@dataclasses.dataclass
+class Stamp:
+    stage: int
+    variant: str  # the label of its `Setup`
+    code: dict[str, Any]  # script or library module -> [digest of its bytes, fingerprint]
+    options: dict[str, dict[str, Any]]  # conf name -> resolved settings
+    arguments: dict[str, Any]
+    inputs: dict[str, str]  # `Experiment.symbol` -> identity of its files
+    flags: dict[str, dict[str, Any]]  # the settings that came from the command line
+    sources: dict[str, str | None] = dataclasses.field(default_factory=dict)  # outside files
+    outputs: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # [status, digest]
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    folder: str = ""  # where it was written, which its scp files name
+    format: int = FORMAT
+    version: str = dfasv.__version__
+    inherited: bool = False  # made in format 1, which did not record the code as we do
+
+    def settings(self, kind: type[conf.T]) -> conf.T:
+        return kind(**self.options[kind.conf])
+
+    def files_under(self, part: str) -> list[str]:
+        """The outputs that count for a part of the folder: all, a set, or one file."""
+        if part == ".":
+            return list(self.outputs)
+        wanted = [f"{part}/{table}" for table in SPEAKER_TABLES] if part in SETS else [part]
+        return [name for name in wanted if name in self.outputs]
+
+    def identity(self, part: str = ".") -> str:
+        """A digest of these files. A rerun that makes the same bytes disturbs nothing."""
+        return digest({name: self.outputs[name][1] for name in self.files_under(part)})
+
+    def holds(self, folder: Path, name: str) -> bool:
+        """Whether an output still has its content. An scp may name the old folder or this one."""
+        digests = (content_digest(folder / name, named) for named in (self.folder, str(folder)))
+        return self.outputs[name][1] in digests
+
+    def touched(self, folder: Path, part: str = ".") -> list[str]:
+        """The outputs whose status has changed, as it does in a copy."""
+        names = self.files_under(part)
+        return [name for name in names if status(f"{folder}/{name}") != self.outputs[name][0]]
+
+    def damage(self, folder: Path, touched: list[str]) -> str | None:
+        for name in touched:
+            if not (folder / name).is_file():
+                return f"{name} is missing"
+            if not self.holds(folder, name):
+                return f"{name} was changed"
+        return None
+
+
+def read_stamp(folder: Path) -> Stamp | None:
+    """As it is stored, in any format that we know."""
+    record = read_json(folder / STAMP)
+    if isinstance(record, dict) and record.get("format", 0) > FORMAT:
+        raise UserError(f"{folder}: written by a newer dfasv; upgrade, or choose another --name")
+    with suppress(TypeError):
+        return Stamp(**record)
+    return None
+
+
+def content_digest(path: Path, folder: str) -> str:
+    """An scp counts as the same wherever its folder is."""
+    if path.suffix == ".scp":
+        return digest(path.read_text("utf-8", "replace").replace(f"{folder}/", ""))
+    return file_digest(path)
+
+
+def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    names = {key: conf.flag(key).lstrip("-") for key in changed}
+    return ", ".join(
+        f"{name} {conf.shown(before.get(key))} -> {conf.shown(after.get(key))}"
+        for key, name in names.items()
+    )

@@ -1,1 +1,0 @@
-"""Running an experiment: options, stamps, jobs, progress and the stage helper."""

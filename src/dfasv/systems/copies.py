@@ -1,0 +1,48 @@
+"""Degraded copies of recordings, for a test condition or to add to the speech that is learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from dfasv.formats.degradation import degrade, parse_degradation
+from dfasv.settings import Options, setting
+from dfasv.systems.recordings import WIDE_RATE, Audio
+
+
+@dataclass(frozen=True)
+class AugmentOptions(Options):
+    conf = "augment"
+    background: str = setting(
+        "", "degraded copies to add of each background utterance, as in telephone,reverb,noise-10db"
+    )
+    enroll: str = setting("", "the same for each enrollment utterance")
+
+    def copies(self, kind: str) -> tuple[str, ...]:
+        """The degradations for a kind of set. Tests get none."""
+        listed = {"background": self.background, "enroll": self.enroll}.get(kind, "")
+        return tuple(name.strip() for name in listed.split(",") if name.strip())
+
+    def conflict(self) -> str | None:
+        for name in self.copies("background") + self.copies("enroll"):
+            if not parse_degradation(name):
+                return f"{name} is unknown; write cut-2s, noise-10db, reverb or telephone"
+        return None
+
+
+def needs_noise(degradations: Sequence[str]) -> bool:
+    return any(name.startswith("noise") for name in degradations)
+
+
+def copy_key(utterance: str, degradation: str) -> str:
+    return f"{utterance}#{degradation}"
+
+
+def degraded(audio: Audio, name: str, noise: Audio | None) -> Audio:
+    """The seed comes from the samples, so a recording gets the same copy under any id."""
+    degradation, audio = parse_degradation(name), audio.at_most(WIDE_RATE)
+    assert degradation
+    seed = xxhash.xxh32_intdigest(audio.samples.data)
+    added: np.ndarray | None = noise.at(audio.rate).samples if noise else None
+    return Audio(degrade(audio.samples, audio.rate, degradation, seed, added), audio.rate)

@@ -1,0 +1,56 @@
+"""Stage 2 for one recording: from audio to cepstra."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dfasv.formats.audio import open_audio
+from dfasv.formats.containers import BadAudio
+from dfasv.formats.datadir import Segment
+from dfasv.formats.sources import Source
+from dfasv.maths.cepstra import Analyser, MfccOptions
+from dfasv.maths.features import find_speech, make_features
+from dfasv.systems.recordings import Audio, feed_segments
+
+
+def analyse(
+    source: Source, segments: Sequence[Segment], options: MfccOptions
+) -> list[np.ndarray | BadAudio]:
+    """The cepstra of each segment of one recording, which is never whole in memory."""
+    analysers = [Analyser(options) for _ in segments]
+    try:
+        with open_audio(source) as recording:
+            faults = feed_segments(recording, segments, options.sample_frequency, analysers)
+    except BadAudio as error:
+        return [error] * len(segments)
+    return [fault or analyser.cepstra() for fault, analyser in zip(faults, analysers, strict=True)]
+
+
+def cepstra_of(audio: Audio, options: MfccOptions) -> np.ndarray:
+    def make() -> np.ndarray:
+        analyser = Analyser(options)
+        analyser.feed(audio.at(options.sample_frequency).samples)
+        return analyser.cepstra()
+
+    return audio.derived(options, make)
+
+
+def speech_seconds(recordings: Sequence[Audio]) -> float:
+    """By the default front end's VAD, so that every system measures a recording alike."""
+    options = MfccOptions()
+    frames = sum(find_speech(cepstra_of(a, options)[:, 0], options).sum() for a in recordings)
+    return float(frames) * options.frame_shift / 1000
+
+
+def is_finished(options: MfccOptions) -> bool:
+    """Whether these settings leave another tool's features as they are."""
+    return not options.vad and not options.delta_order and options.normalization == "none"
+
+
+def finished_features(
+    stored: np.ndarray, options: MfccOptions, speech: np.ndarray | None
+) -> np.ndarray:
+    """From the matrix of a feats.scp. Only cepstra have a first column that is an energy."""
+    if is_finished(options):
+        return stored if speech is None else stored[speech]
+    return make_features(stored, options, speech)

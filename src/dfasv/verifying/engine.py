@@ -1,0 +1,146 @@
+"""A system with its calibration: it turns heard speech into voiceprints, scores and ratios."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dfasv.errors import UserError
+from dfasv.formats.datadir import POOLED
+from dfasv.maths.decisions import Qualities
+from dfasv.systems.calibration import FEWEST_SPEAKERS, Calibration
+from dfasv.systems.recordings import NARROW_RATE, Audio
+from dfasv.systems.system import Arrays, Model, System
+from dfasv.verifying.hearing import Heard
+
+MOST_COMPARED = 12  # recordings of one enrollment that are compared with each other
+UNLIKE = -1.0  # a log-likelihood ratio under which two groups of them count as two people
+
+
+class Voiceprint(NamedTuple):
+    model: Model
+    gender: str
+    seconds: float  # of speech
+    is_narrow: bool
+
+
+class Engine(NamedTuple):
+    name: str
+    system: System
+    calibration: Calibration | None
+    trained_on_wide: bool = False  # it tells the band of a system that has no calibration
+
+    @property
+    def _covers_wide(self) -> bool:
+        return self.calibration.covers_wide if self.calibration else True
+
+    @property
+    def _covers_narrow(self) -> bool:
+        return self.calibration.covers_narrow if self.calibration else not self.trained_on_wide
+
+    def recordings(self, heard: Heard) -> list[Audio]:
+        """The speech in a band that the system is calibrated for."""
+        if not self.system.wide_band:
+            return heard.recordings
+        if heard.is_narrow and not self._covers_narrow:
+            raise UserError(
+                f"{heard.clips[0].name}: this is telephone-band audio, with nothing above 4 kHz, "
+                f"and {self.name} is a wide-band system that was not calibrated for it; record at "
+                "16 kHz or more, or use another system"
+            )
+        if heard.is_narrow or self._covers_wide:
+            return heard.recordings
+        return [audio.at_most(NARROW_RATE) for audio in heard.recordings]
+
+    def is_narrow(self, heard: Heard) -> bool:
+        """Whether the system hears it so."""
+        return heard.is_narrow or not (self.system.wide_band and self._covers_wide)
+
+    def gender(self, heard: Heard, given: str | None) -> str:
+        genders = self.system.genders
+        if given and POOLED not in genders and given not in genders:
+            raise UserError(
+                f"{self.name} has no UBM for the gender {given}; train one on such speakers"
+            )
+        if given and given in genders:
+            return given
+        return genders[0] if len(genders) == 1 else self.system.likeliest_gender(heard.recordings)
+
+    def speech(self, heard: Heard, gender: str) -> Arrays:
+        """An enrollment as the system represents it, which is enough to enroll it again."""
+        return self.system.pack(self.system.represent_enrollment(self.recordings(heard), gender))
+
+    def model(self, speech: Arrays, gender: str) -> Model:
+        return self.system.enroll(self.system.unpack(speech), gender)
+
+    def voiceprint(self, heard: Heard, gender: str | None = None) -> Voiceprint:
+        gender = self.gender(heard, gender)
+        model = self.model(self.speech(heard, gender), gender)
+        return Voiceprint(model, gender, heard.seconds, self.is_narrow(heard))
+
+    def scores(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> np.ndarray:
+        recordings, scores, rows_of = (
+            self.recordings(heard),
+            np.empty(len(voiceprints)),
+            defaultdict(list),
+        )
+        for row, voiceprint in enumerate(voiceprints):
+            rows_of[voiceprint.gender].append(row)
+        for gender, rows in rows_of.items():
+            speech = self.system.represent(recordings, gender)
+            scores[rows] = self.system.score([voiceprints[r].model for r in rows], speech, gender)[
+                :, 0
+            ]
+        return scores
+
+    def qualities(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> Qualities:
+        seconds = np.array([voiceprint.seconds for voiceprint in voiceprints])
+        narrow = np.array([voiceprint.is_narrow for voiceprint in voiceprints])
+        return Qualities(seconds, heard.seconds, narrow, self.is_narrow(heard))
+
+    @property
+    def decides(self) -> bool:
+        return self.calibration is not None and self.calibration.speakers >= FEWEST_SPEAKERS
+
+    def require_calibration(self) -> Calibration:
+        if not self.calibration:
+            raise UserError(
+                f"{self.name} has no calibration; run stage 8 on labelled trials, or with "
+                "--calibrate-on"
+            )
+        if not self.decides:
+            raise UserError(
+                f"{self.name} is calibrated on only {self.calibration.speakers} speakers, and "
+                f"decisions need {FEWEST_SPEAKERS}; use a ready-made model (dfasv enroll, or "
+                "./run.sh --model gmm), or --calibrate-on a larger experiment"
+            )
+        return self.calibration
+
+    def odd_ones(
+        self, parts: Sequence[Heard], earlier: Voiceprint | None, gender: str
+    ) -> list[int]:
+        """Which parts of an enrollment do not sound like the others, or like the earlier speech."""
+        calibration, parts = self.require_calibration(), parts[:MOST_COMPARED]
+
+        def ratios(voiceprints: list[Voiceprint]) -> np.ndarray:
+            return np.array(
+                [
+                    calibration.ratios(
+                        self.scores(voiceprints, part), self.qualities(voiceprints, part)
+                    )
+                    for part in parts
+                ]
+            )
+
+        if earlier:
+            return np.flatnonzero(ratios([earlier])[:, 0] < UNLIKE).tolist()
+        if len(parts) < 2:
+            return []
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        pairs = ratios([self.voiceprint(part, gender) for part in parts])
+        likeness = (pairs + pairs.T)[np.triu_indices(len(parts), 1)] / 2
+        top = max(likeness.max(), 0)
+        groups = fcluster(linkage(top - likeness, "average"), top - UNLIKE, "distance")
+        return np.flatnonzero(groups != np.bincount(groups).argmax()).tolist()

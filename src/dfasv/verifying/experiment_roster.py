@@ -1,0 +1,151 @@
+"""An experiment's speakers: the recipe's own models, and those added in exp/NAME/speakers.
+
+An added speaker's audio is kept, and is enrolled anew whenever the system has changed.
+"""
+
+import json
+import shutil
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from dfasv.errors import UserError
+from dfasv.formats.corpora.common import as_id
+from dfasv.formats.datadir import POOLED
+from dfasv.formats.files import digest, file_digest, read_json, status
+from dfasv.maths.metrics import CostOptions
+from dfasv.pipeline import conf
+from dfasv.pipeline.built import choose_system, last_good, read_calibration
+from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.history import History
+from dfasv.pipeline.stamps import STAMP
+from dfasv.verifying import storage
+from dfasv.verifying.engine import Engine, Voiceprint
+from dfasv.verifying.hearing import Clip, Heard, hear
+from dfasv.verifying.roster import Roster
+from dfasv.verifying.storage import Stored
+
+RECORD = "speaker.json"
+
+
+class ExperimentRoster(Roster):
+    def __init__(self, root: Path, system: str | None) -> None:
+        self.experiment = Experiment.at(root)
+        self.system = choose_system(self.experiment, system)
+        self.folder = self.experiment.root / "speakers"
+        self._watched: dict[Path, str | None] = {}
+        self.engine()
+
+    def engine(self) -> Engine:
+        """It is loaded again whenever a stage has run since."""
+        if not self._watched or any(status(path) != seen for path, seen in self._watched.items()):
+            history = History(self.experiment)
+            self.built, fitted = last_good(history, self.system)
+            calibration = read_calibration(self.built, fitted)
+            self._is_wide = (self.experiment.data / conf.WIDE_BAND).exists()
+            self._engine = Engine(self.system, self.built.system, calibration, self._is_wide)
+            measured = history.stamp(self.experiment.metrics(self.system))
+            self._cost_flags = measured.flags.get("cost", {}) if measured else {}
+            self._watched = {folder / STAMP: status(folder / STAMP) for folder in history.stamps}
+        return self._engine
+
+    def costs(self) -> CostOptions:
+        return conf.resolve(CostOptions, self.experiment, self._cost_flags)
+
+    def _folder(self, name: str) -> Path:
+        return self.folder / digest(name)  # a name is never a path
+
+    def _record(self, name: str) -> dict[str, Any] | None:
+        path = self._folder(name) / RECORD
+        record = read_json(path)
+        is_whole = isinstance(record, dict) and {"gender", "audio"} <= record.keys()
+        if path.exists() and not is_whole:
+            raise UserError(f"{path}: damaged; enroll {name} again with --replace")
+        return record
+
+    def names(self) -> list[str]:
+        records = filter(None, map(read_json, self.folder.glob(f"*/{RECORD}")))
+        return sorted({*self.built.speakers("enroll"), *(record["speaker"] for record in records)})
+
+    def has_added(self, name: str) -> bool:
+        return (self._folder(name) / RECORD).exists()
+
+    def check_free(self, name: str) -> None:
+        for kind in ("enroll", "background"):
+            if {name, as_id(name)} & self.built.speakers(kind):
+                raise UserError(f"{name} is in the experiment's {kind} set; choose another name")
+
+    def find(self, name: str) -> Voiceprint | None:
+        if record := self._record(name):
+            return self._added(record)
+        built, known = self.built, self.built.speakers("enroll")
+        key = name if name in known else as_id(name)  # a folder's name may have spaces
+        if key not in known:
+            return None
+        is_narrow = not (self._is_wide and self._engine.system.wide_band)
+        return Voiceprint(
+            built.model_of(key), built.gender_of(key), built.seconds_of(key), is_narrow
+        )
+
+    def _cache(self, record: dict[str, Any]) -> tuple[Path, dict[str, str]]:
+        """Where a speaker's voiceprint for this system is kept, and what it must be made from."""
+        path = self._folder(record["speaker"]) / f"{self.system}.npz"
+        return path, {"made_from": digest([self.built.identity, record])}
+
+    def _added(self, record: dict[str, Any]) -> Voiceprint:
+        path, notes = self._cache(record)
+        with suppress(OSError, UserError):
+            if (stored := storage.read_voiceprint(path)).notes == notes:
+                return stored.voiceprint
+        voiceprint = self._engine.voiceprint(hear(self._clips(record)), record["gender"])
+        with suppress(OSError):  # a read-only experiment enrolls anew each time
+            storage.write_voiceprint(path, Stored(voiceprint, notes))
+        return voiceprint
+
+    def _clips(self, record: dict[str, Any]) -> list[Clip]:
+        folder, channels = self._folder(record["speaker"]), record.get("channels", {})
+        paths = (folder / Path(file).name for file in record["audio"])
+        return [Clip(str(path), path, channel=channels.get(path.name)) for path in paths]
+
+    def writing(self) -> AbstractContextManager[None]:
+        return storage.exclusively(self.folder)
+
+    def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
+        folder, earlier = self._folder(name), self._record(name) if add else None
+        if earlier:
+            heard, gender = hear([*self._clips(earlier), *heard.clips]), earlier["gender"]
+        voiceprint = self._engine.voiceprint(heard, gender)
+        if not gender and voiceprint.gender != POOLED:
+            gender = voiceprint.gender
+        record: dict[str, Any] = {"speaker": name, "gender": gender, "audio": [], "channels": {}}
+        storage.make_private(folder)
+        for clip in heard.clips:
+            record["audio"].append(_keep_audio(clip, folder))
+            if clip.channel is not None:
+                record["channels"][record["audio"][-1]] = clip.channel
+        with storage.writing_privately(folder / RECORD) as stream:
+            stream.write(json.dumps(record).encode())
+        for old in folder.iterdir():
+            if old.name not in (RECORD, *record["audio"]):
+                old.unlink()
+        path, notes = self._cache(record)
+        storage.write_voiceprint(path, Stored(voiceprint, notes))
+        return voiceprint
+
+    def forget(self, name: str) -> None:
+        shutil.rmtree(self._folder(name))
+
+
+def _keep_audio(clip: Clip, folder: Path) -> str:
+    """Returns the name of the copy."""
+    if not clip.path:
+        name = f"{xxhash.xxh3_64_hexdigest(clip.wav)}.wav"
+        with storage.writing_privately(folder / name) as copy:
+            copy.write(clip.wav)
+        return name
+    name = file_digest(clip.path) + clip.path.suffix
+    with clip.path.open("rb") as original, storage.writing_privately(folder / name) as copy:
+        shutil.copyfileobj(original, copy)
+    return name

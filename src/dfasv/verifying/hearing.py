@@ -1,0 +1,144 @@
+"""From the audio that a user gives to the speech in it."""
+
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfasv.errors import UserError
+from dfasv.formats.audio import Recording
+from dfasv.formats.containers import BadAudio, TwoSides
+from dfasv.formats.datadir import Segment
+from dfasv.formats.sources import Source
+from dfasv.maths.bandwidth import is_narrow
+from dfasv.systems.front_end import speech_seconds
+from dfasv.systems.recordings import Audio, read_segments
+from dfasv.systems.speech import only_speech
+
+LEAST_SECONDS = 1.0  # of speech in all, to enroll or to verify
+LEAST_DETECTED = 0.25  # seconds in one recording; less is a detector's slip, not a word
+MOST_CHANNELS = 8  # of an array
+FORMS = "give the audio as a path, as (samples, rate), or as a list of one or more of these"
+One = str | os.PathLike[str] | tuple[Any, int]
+Given = One | Sequence[One]
+
+
+class Clip(NamedTuple):
+    """One recording as the user gave it: a file, or an array as the bytes of a WAV file."""
+
+    name: str
+    path: Path | None
+    wav: bytes = b""
+    channel: int | None = None
+
+
+class Heard(NamedTuple):
+    clips: list[Clip]  # those that hold speech
+    recordings: list[Audio]  # their speech
+    seconds: float
+    is_narrow: bool  # whether most of it is in the telephone band
+    passed_over: list[str]  # the names of the clips without speech
+
+
+def _as_wav(samples: Any, rate: Any) -> bytes:
+    """An array then takes the way of a file, stereo and all."""
+    import soundfile
+
+    if isinstance(rate, bool) or not isinstance(rate, int | float | np.number) or rate != int(rate):
+        raise UserError(
+            f"the rate in (samples, rate) is {rate!r}; give it in whole Hz, as in 16000"
+        )
+    if not 8000 <= rate <= 768_000:
+        raise UserError(f"the rate in (samples, rate) is {rate}; give it in Hz, at least 8000")
+    samples = np.asarray(samples)
+    if samples.dtype.kind not in "iuf":
+        raise UserError(f"the samples are of type {samples.dtype}; give integers or floats")
+    if samples.ndim == 2 and samples.shape[0] <= 2 < samples.shape[1]:
+        samples = samples.T  # librosa and PyTorch put the channels first
+    if not samples.size or samples.ndim not in (1, 2) or samples.shape[1:] > (MOST_CHANNELS,):
+        raise UserError(
+            f"the samples have the shape {samples.shape}; give (samples,) or (samples, channels)"
+        )
+    if not np.isfinite(samples).all():
+        raise UserError("some samples are not finite; give audio without NaN or infinity")
+    values = samples.astype(np.float32)
+    if samples.dtype.kind == "u":
+        values -= values.mean()
+    if samples.dtype.kind != "f" or np.abs(values).max() > 2:  # on the scale of 16 bits, or of 32
+        values /= 2**15 if np.abs(values).max() <= 2**15 else 2**31
+    stream = io.BytesIO()
+    soundfile.write(stream, values, int(rate), "FLOAT", format="WAV")
+    return stream.getvalue()
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_pair(value: Any) -> bool:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        return False
+    return not any(map(_is_path, value)) and not isinstance(value[1], tuple | list)
+
+
+def clips_of(audio: Given, channel: int | None) -> list[Clip]:
+    if hasattr(audio, "shape"):
+        raise UserError("these samples have no rate; give (samples, rate), as in (samples, 16000)")
+    listed: Any = [audio] if _is_path(audio) or _is_pair(audio) else audio
+    if not hasattr(listed, "__iter__") or not (listed := list(listed)):
+        raise UserError(FORMS)
+    clips = []
+    for number, one in enumerate(listed, 1):
+        if _is_path(one):
+            clips.append(Clip(os.fspath(one), Path(one), channel=channel))
+        elif _is_pair(one):
+            clips.append(Clip(f"array {number}", None, _as_wav(*one), channel))
+        else:
+            raise UserError(FORMS)
+    return clips
+
+
+def _decode(clip: Clip) -> Audio:
+    if clip.path:
+        [audio] = read_segments(Source(str(clip.path), clip.channel), [Segment("")])
+        if isinstance(audio, BadAudio):
+            raise audio
+        return audio
+    import soundfile
+
+    with soundfile.SoundFile(io.BytesIO(clip.wav)) as sound:
+        recording = Recording(Source(channel=clip.channel), sound, is_sphere=False)
+        blocks = list(recording.samples(sound.samplerate, [None]))
+        return Audio(np.concatenate(blocks)[:, 0], sound.samplerate)
+
+
+def hear(clips: Sequence[Clip]) -> Heard:
+    """Tones, clicks and music are cut out, so that only a voice is ever scored."""
+    spoken, recordings, passed_over = [], [], []
+    for clip in clips:
+        try:
+            audio = _decode(clip)
+        except TwoSides as error:
+            raise UserError(
+                f"{clip.name}: {error}; name the speaker's with --channel left or --channel right"
+            ) from None
+        except BadAudio as error:
+            raise UserError(f"{clip.name}: {error}") from None
+        samples, detected = only_speech(audio.samples, audio.rate)
+        if detected < LEAST_DETECTED:
+            passed_over.append(clip.name)
+        else:
+            spoken.append(clip)
+            recordings.append(Audio(samples, audio.rate))
+
+    names, seconds = ", ".join(clip.name for clip in clips), speech_seconds(recordings)
+    cure = f"give {LEAST_SECONDS:g} s or more of someone talking"
+    if not recordings:
+        raise UserError(f"{names}: no speech was found, and that is too little; {cure}")
+    if seconds < LEAST_SECONDS:
+        raise UserError(f"{names}: {seconds:.2f} s of speech is too little; {cure}")
+    narrow = speech_seconds([a for a in recordings if is_narrow(a.samples, a.rate)])
+    return Heard(spoken, recordings, seconds, narrow > seconds / 2, passed_over)

@@ -1,0 +1,43 @@
+"""What the verifier needs of a place that keeps speakers."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+
+from dfasv.maths.metrics import CostOptions
+from dfasv.verifying.engine import Engine, Voiceprint
+from dfasv.verifying.hearing import Heard
+
+
+class Roster(ABC):
+    @abstractmethod
+    def engine(self) -> Engine: ...
+
+    def costs(self) -> CostOptions:
+        return CostOptions()
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def find(self, name: str) -> Voiceprint | None: ...
+
+    def everyone(self) -> dict[str, Voiceprint]:
+        return {name: found for name in self.names() if (found := self.find(name))}
+
+    @abstractmethod
+    def has_added(self, name: str) -> bool:
+        """Whether this speaker is here to be replaced or forgotten, even if damaged."""
+
+    def check_free(self, name: str) -> None:
+        """Refuse a name that means someone else here."""
+        return
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[None]:
+        """Hold this to call `store` or `forget`."""
+
+    @abstractmethod
+    def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint: ...
+
+    @abstractmethod
+    def forget(self, name: str) -> None: ...

@@ -1,0 +1,154 @@
+"""A VOICES folder: a copy of the model, and a file for each speaker. It holds no audio.
+
+A speaker's file also holds their speech as the model represents it, so that more can be added.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from dfasv.errors import UserError
+from dfasv.formats.files import digest, read_json, status
+from dfasv.systems import ready_made
+from dfasv.systems.bundle import Bundle, open_bundle
+from dfasv.verifying import storage
+from dfasv.verifying.engine import Engine, Voiceprint
+from dfasv.verifying.hearing import Heard
+from dfasv.verifying.roster import Roster
+from dfasv.verifying.storage import Stored
+
+FORMAT = 1
+RECORD, MODEL, SPEAKERS = "voices.json", "model.dfasv", "speakers"
+
+
+def engine_of(bundle: Bundle, name: str) -> Engine:
+    return Engine(name, bundle.system, bundle.calibration)
+
+
+class Voices(Roster):
+    """The folder is made by the first enrollment. Without one, it serves `same` alone."""
+
+    def __init__(self, folder: Path | None, model: str | None) -> None:
+        self._folder, self.model = folder, model
+        self._engine: Engine | None = None
+        self._engine_is_stored = False
+        self._read: dict[str, tuple[str | None, Stored]] = {}  # by file, with the file's status
+        if folder and folder.exists() and not self._record():
+            ours = (MODEL, SPEAKERS, RECORD)  # a first enrollment may be under way, or was killed
+            if not folder.is_dir() or any(
+                n[0] != "." and n not in ours for n in os.listdir(folder)
+            ):
+                raise UserError(
+                    f"{folder} is neither a folder of voices nor an experiment; name a new or "
+                    "empty folder"
+                )
+        if model:
+            self.engine()
+
+    @property
+    def folder(self) -> Path:
+        if not self._folder:
+            raise UserError("this verifier has no place for speakers; give it a folder")
+        return self._folder
+
+    def _record(self) -> dict[str, str] | None:
+        if not self._folder or not (self._folder / RECORD).exists():
+            return None
+        record = read_json(self._folder / RECORD)
+        if isinstance(record, dict) and isinstance(record.get("format"), int):
+            if record["format"] > FORMAT:
+                raise UserError(f"{self._folder}: a newer dfasv wrote these voices; upgrade dfasv")
+            if isinstance(record.get("model"), str):
+                return record
+        raise UserError(f"{self._folder / RECORD}: damaged or unreadable; restore it from a backup")
+
+    def engine(self) -> Engine:
+        if not self._engine_is_stored and (record := self._record()):
+            stored = self.folder / MODEL
+            if self.model and not ready_made.is_copy_of(stored, self.model):
+                raise UserError(
+                    f"{self.folder} holds voices for the model {record['model']}; leave out "
+                    "--model, or enroll them in a new folder"
+                )
+            self._engine, self._engine_is_stored = (
+                engine_of(open_bundle(stored), record["model"]),
+                True,
+            )
+        if not self._engine:
+            model = self.model or ready_made.DEFAULT
+            self._engine = engine_of(ready_made.open_model(model), ready_made.name_of(model))
+        return self._engine
+
+    def _file(self, name: str) -> Path:
+        return self.folder / SPEAKERS / f"{digest(name)}.npz"  # a name is never a path
+
+    def _stored(self, path: str) -> Stored | None:
+        version = status(path)
+        if not version:
+            self._read.pop(path, None)
+            return None
+        if path not in self._read or self._read[path][0] != version:
+            self._read[path] = version, storage.read_voiceprint(Path(path))
+        return self._read[path][1]
+
+    def _require_folder(self) -> None:
+        if not self._record():
+            raise UserError(
+                f"{self.folder} holds no voices; check the path, or enroll someone first"
+            )
+
+    def everyone(self) -> dict[str, Voiceprint]:
+        self._require_folder()
+        folder = self.folder / SPEAKERS
+        files = (f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".npz"))
+        found = filter(None, map(self._stored, files))
+        return {stored.notes["speaker"]: stored.voiceprint for stored in found}
+
+    def names(self) -> list[str]:
+        return sorted(self.everyone())
+
+    def find(self, name: str) -> Voiceprint | None:
+        self._require_folder()
+        stored = self._stored(str(self._file(name)))
+        return stored.voiceprint if stored else None
+
+    def has_added(self, name: str) -> bool:
+        return self._file(name).exists()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with storage.exclusively(self.folder):
+            if not self._record():
+                model, name = self.model or ready_made.DEFAULT, self.engine().name
+                storage.make_private(self.folder / SPEAKERS)
+                ready_made.copy_model(model, self.folder / MODEL)
+                (self.folder / MODEL).chmod(storage.OWNER_ONLY_FILE)
+                with storage.writing_privately(self.folder / RECORD) as stream:
+                    stream.write(json.dumps({"format": FORMAT, "model": name}).encode())
+                self._engine_is_stored = True
+            yield
+
+    def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
+        engine, earlier = self.engine(), self.find(name) if add else None
+        gender = earlier.gender if earlier else engine.gender(heard, gender)
+        speech, seconds, is_narrow = (
+            engine.speech(heard, gender),
+            heard.seconds,
+            engine.is_narrow(heard),
+        )
+        if earlier:
+            before = storage.read_speech(self._file(name))
+            speech = {key: np.concatenate([before[key], speech[key]]) for key in speech}
+            is_narrow = earlier.is_narrow if earlier.seconds > seconds else is_narrow
+            seconds += earlier.seconds
+        voiceprint = Voiceprint(engine.model(speech, gender), gender, seconds, is_narrow)
+        storage.write_voiceprint(self._file(name), Stored(voiceprint, {"speaker": name}), speech)
+        return voiceprint
+
+    def forget(self, name: str) -> None:
+        self._file(name).unlink()
+        self._read.pop(str(self._file(name)), None)

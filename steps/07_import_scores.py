@@ -1,0 +1,52 @@
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 7, with --scores NAME:FILE: take another tool's scores as those of a system NAME.
+
+They are for the main trials. For another condition's, write CONDITION/NAME:FILE.
+"""
+
+from pathlib import Path
+
+from dfasv.commands import Parser, run
+from dfasv.errors import UserError, suggest
+from dfasv.formats.files import status
+from dfasv.formats.trials import read_scores, read_trials
+from dfasv.pipeline.experiment import MAIN, check_name
+from dfasv.pipeline.scorefiles import save_scores
+from dfasv.pipeline.stage import Stage
+from dfasv.systems.design import Design
+
+
+def main() -> None:
+    stage = Stage(7, Parser(__doc__))
+    conditions = {condition.name: condition for condition in stage.conditions}
+    for entry in stage.arguments.scores:
+        place, _, file = entry.partition(":")
+        where, _, name = place.rpartition("/")
+        check_name("--scores", name)
+        if not file:
+            raise UserError(f"--scores {entry}: write NAME:FILE")
+        if (where or MAIN) not in conditions:
+            raise UserError(f"--scores {entry}: no condition {where}; {suggest(where, conditions)}")
+        condition, path = conditions[where or MAIN], Path(file).resolve()
+        folder, design = (
+            stage.experiment.scores(name, condition.name),
+            Design(title=name, outside=True),
+        )
+        made = stage.inspector.stamp(folder)
+        if made and not Design.from_record(made.arguments).outside:
+            raise UserError(f"--scores {entry}: {name} is a system of ours; choose another name")
+        again = "another file" if made and str(path) not in made.sources else None
+        if output := stage.begin(
+            folder, [condition.trials], arguments=design.record(), again=again
+        ):
+            trials = read_trials(condition.trials)
+            output.stamp.sources = {str(path): status(path)}
+            save_scores(output, trials, read_scores(path, trials))
+            output.finish()
+
+
+if __name__ == "__main__":
+    run(main)

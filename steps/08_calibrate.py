@@ -1,0 +1,81 @@
+#!/bin/sh
+""":"
+exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
+
+Stage 8: calibrate the verifier's systems on speech of every length, in both bands.
+
+Some of the corpus's enrollments and tests are cut and filtered, and pass through the methods that
+the verifier calls. With --calibrate-on, the other experiment's calibration is taken instead.
+"""
+
+import numpy as np
+
+from dfasv.commands import Parser, run
+from dfasv.evaluation import varied_trials
+from dfasv.evaluation.borrowing import borrowed_calibration
+from dfasv.evaluation.measuring import Key
+from dfasv.formats.files import write_json
+from dfasv.maths.calibration import CalibrationOptions
+from dfasv.maths.decisions import DecisionsOptions
+from dfasv.pipeline.built import CALIBRATION, choose_system
+from dfasv.pipeline.inspector import sources_are_gone
+from dfasv.pipeline.stage import Stage
+from dfasv.systems.design import Design
+
+
+def systems_for_verifying(stage: Stage) -> list[str]:
+    """The points of a study and the members of a fusion keep the calibration of their trials."""
+    experiment, inspector = stage.experiment, stage.inspector
+    fresh = (name for name, stale in inspector.scored().items() if not stale)
+    designs = [Design.from_record(inspector.require(experiment.scores(n)).arguments) for n in fresh]
+    fused = {member for design in designs for member in design.members}
+    fused_variants = {design.variant for design in designs if design.name in fused} - {""}
+    default = choose_system(experiment, None)
+
+    def is_for_study(design: Design) -> bool:
+        is_point = design.swept or design.negatives or design.seconds
+        return bool(is_point) or design.variant in fused_variants
+
+    ours = (design for design in designs if not (design.outside or design.bundle))
+    return [design.name for design in ours if design.name == default or not is_for_study(design)]
+
+
+def main() -> None:
+    kinds = DecisionsOptions, CalibrationOptions
+    stage = Stage(8, Parser(__doc__), *kinds, algorithms=["evaluation/varied_trials"])
+    experiment, choice, fitting = (
+        stage.experiment,
+        stage.settings(kinds[0]),
+        stage.settings(kinds[1]),
+    )
+    other, outputs = experiment.recall().get("calibrate_on", "none"), {}
+    if other == "none" and sources_are_gone(stage.inspector.require(experiment.data)):
+        return
+    for name in systems_for_verifying(stage):
+        borrowed = None
+        if other != "none":
+            borrowed = borrowed_calibration(experiment, other, name, for_verifier=True)
+        inputs, record = [experiment.data, experiment.scores(name)], borrowed and borrowed.record()
+        folder = experiment.calibration(name)
+        if output := stage.begin(folder, inputs, [choice, fitting], arguments={"borrowed": record}):
+            if record:
+                write_json(output.file(CALIBRATION), record)
+                output.finish()
+            else:
+                outputs[name] = output
+    if not outputs:
+        return
+
+    blocks = varied_trials.plan(Key(experiment.main), experiment.main, choice)
+    jobs = [(experiment, list(outputs), block, choice) for block in blocks]
+    stage.runner.uses_kernels = True
+    results = stage.runner.map(varied_trials.score_block, jobs)
+    for name, output in outputs.items():
+        scored = np.concatenate([varied_trials.NO_TRIALS, *(result[name] for result in results)])
+        if calibration := varied_trials.calibrate(scored, fitting):
+            write_json(output.file(CALIBRATION), calibration.record())
+        output.finish()
+
+
+if __name__ == "__main__":
+    run(main)
