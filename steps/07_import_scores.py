@@ -12,7 +12,7 @@ from pathlib import Path
 from dfasv.commands import Parser, run
 from dfasv.errors import UserError, suggest
 from dfasv.formats.files import status
-from dfasv.formats.trials import read_scores, read_trials
+from dfasv.formats.trials import columns_for_each, read_scores, read_trials
 from dfasv.pipeline.experiment import MAIN, check_name
 from dfasv.pipeline.scorefiles import save_scores
 from dfasv.pipeline.stage import Stage
@@ -22,7 +22,9 @@ from dfasv.systems.design import Design
 def main() -> None:
     stage = Stage(7, Parser(__doc__))
     conditions = {condition.name: condition for condition in stage.conditions}
-    for entry in stage.arguments.scores:
+    entries = stage.arguments.scores
+    named = columns_for_each(stage.arguments.columns, len(entries))
+    for entry, columns in zip(entries, named, strict=True):
         place, _, file = entry.partition(":")
         where, _, name = place.rpartition("/")
         check_name("--scores", name)
@@ -39,12 +41,15 @@ def main() -> None:
         if made and not Design.from_record(made.arguments).outside:
             raise UserError(f"--scores {entry}: {name} is a system of ours; choose another name")
         again = "another file" if made and str(path) not in made.sources else None
+        if made and columns and columns != made.notes.get("columns"):
+            again = "other columns"
         if output := stage.begin(
             folder, [condition.trials], arguments=design.record(), again=again
         ):
             trials = read_trials(condition.trials)
             output.stamp.sources = {str(path): status(path)}
-            save_scores(output, trials, read_scores(path, trials))
+            save_scores(output, trials, read_scores(path, trials, columns))
+            output.notes["columns"] = columns
             output.finish()
 
 

@@ -39,8 +39,8 @@ def test_the_best_of_twenty_equal_systems_is_seldom_significant(random):
 def test_operating_points_by_hand():
     scores = np.r_[np.arange(100.0), 50, 94, 94.5, 99.5]
     detection = Detection(scores, np.arange(104) >= 100)
-    assert operating_point(detection, 0.05) == (94, 0.5)
-    assert operating_point(detection, 0.001) == (99, 0.75)
+    assert operating_point(detection, 0.05) == (94.25, 0.5)
+    assert operating_point(detection, 0.001) == (99.25, 0.75)
     tied = Detection(np.zeros(104), detection.is_target)
     assert operating_point(tied, 0.05) == (0, 1)
 

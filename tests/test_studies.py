@@ -37,7 +37,7 @@ def test_both_papers_studies_in_a_browser(copied):
         assert re.match(r"(\S+ has|\S+, .+ tie for) the lowest minDCF", page.inner_text("#answer"))
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 500).length")
-            == 11
+            == 12
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 500
         assert all(

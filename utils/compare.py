@@ -16,6 +16,7 @@ from dfasv.cli.score_tools import (
     read_detections,
     replicates,
     settings,
+    speakers_of,
 )
 from dfasv.commands import Parser, run
 from dfasv.maths.evaluation import agreement, intervals
@@ -36,7 +37,8 @@ def main() -> None:
     metrics = [{"eer": eer(*each.rates), "min_dcf": min_dcf(*each.rates, costs)} for each in pair]
     metrics.append({name: metrics[1][name] - metrics[0][name] for name in metrics[0]})
     if given.bootstrap:
-        first, second = (replicates(each, key, costs, given.bootstrap) for each in pair)
+        speakers = speakers_of(key)
+        first, second = (replicates(each, speakers, costs, given.bootstrap) for each in pair)
         for row, resampled in zip(metrics, (first, second, second - first), strict=True):
             row |= intervals(resampled)
     names = "first", "second", "difference"

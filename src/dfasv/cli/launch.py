@@ -60,7 +60,7 @@ def make_parser(script: Path) -> Parser:
     )
     add("--calibrate-on", metavar="NAME", help="take calibration from this experiment, or none")
     add("--skip-bad-audio", action="store_true", help="go on without unreadable recordings")
-    add("--show", metavar="LIST", help="the systems in the report's figures, as in map,best=Ours")
+    add("--show", metavar="LIST", help="the systems in the figures, as in map,best:Ours; or all")
     options.add_system_options(parser)
     options.add_job_options(parser)
     return parser

@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from dfasv.commands import Parser, positive
 from dfasv.errors import UserError
-from dfasv.formats.trials import Trials, read_key, read_scores
+from dfasv.formats.trials import Trials, columns_for_each, read_key, read_scores
 from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
 from dfasv.pipeline import conf
@@ -40,10 +39,8 @@ def add_columns(parser: Parser) -> None:
 
 def read_score_files(paths: list[Path], key: Trials, columns: list[str]) -> list[np.ndarray]:
     """Long files take seconds to read, so they are read side by side."""
-    if len(columns) not in (0, 1, len(paths)):
-        raise UserError(f"give --columns once, or once for each of the {len(paths)} score files")
-    named = cycle(columns or [""])
-    jobs = [(path, key, next(named)) for path in paths]
+    named = columns_for_each(columns, len(paths))
+    jobs = [(path, key, own) for path, own in zip(paths, named, strict=True)]
     return Runner(len(jobs), None).map(read_scores, jobs)
 
 
@@ -57,9 +54,11 @@ def speakers_of(key: Trials) -> np.ndarray:
     return linked_speakers(key.model, key.test, key.is_target)
 
 
-def replicates(detection: Detection, key: Trials, costs: CostOptions, count: int) -> np.ndarray:
+def replicates(
+    detection: Detection, speakers: np.ndarray, costs: CostOptions, count: int
+) -> np.ndarray:
     options = conf.resolve(BootstrapOptions, None, {"replicates": count})
-    return bootstrap(detection, speakers_of(key), costs, options)
+    return bootstrap(detection, speakers, costs, options)
 
 
 def print_rows(rows: Sequence[Mapping[str, object]]) -> None:

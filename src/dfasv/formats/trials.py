@@ -201,6 +201,15 @@ def read_scores(path: Path, trials: Trials, columns: str | None = None) -> np.nd
     return look_up(trials, table)
 
 
+def columns_for_each(columns: list[str], files: int) -> list[str | None]:
+    """--columns is given for no score file, once for all of them, or once for each."""
+    if len(columns) == files:
+        return list(columns)
+    if len(columns) > 1:
+        raise UserError(f"give --columns once, or once for each of the {files} score files")
+    return [columns[0] if columns else None] * files
+
+
 def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -> None:
     """The trials in their own order: with scores, else with their labels if they have any."""
     models, tests = np.array(trials.models, object), np.array(trials.tests, object)

@@ -37,12 +37,17 @@ def cllr(ratios: np.ndarray, is_target: np.ndarray) -> float:
 
 
 def operating_point(detection: Detection, false_accepts: float) -> tuple[float, float]:
-    """The lowest threshold that at most this share of nontargets is above, and its miss rate."""
+    """A threshold that at most this share of nontargets is above, and the least miss rate then.
+
+    It lies halfway between two distinct scores, so that rounding it changes no decision.
+    """
     others = detection.scores[~detection.is_target]
     allowed = math.floor(false_accepts * len(others) + 1e-9)
     place = len(others) - 1 - allowed
-    threshold = np.partition(others, place)[place]
-    return float(threshold), float(np.mean(detection.scores[detection.is_target] <= threshold))
+    rejected = np.partition(others, place)[place]
+    above = detection.scores[detection.scores > rejected]
+    threshold = (rejected + above.min()) / 2 if len(above) else rejected
+    return float(threshold), float(np.mean(detection.scores[detection.is_target] <= rejected))
 
 
 def intervals(replicates: np.ndarray, suffix: str = "") -> dict[str, float]:

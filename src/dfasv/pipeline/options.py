@@ -48,6 +48,7 @@ def add_system_options(parser: Parser) -> None:
             f"more tests: the trials in DIR, or {BUILT_IN_CONDITIONS}; none forgets them",
         ),
         ("--scores", "NAME:FILE", "another tool's scores, to join the report"),
+        ("--columns", "NAMES", "of unclear --scores, as in model,test,-,score; once, or for each"),
     ):
         parser.add_argument(flag, action="append", default=[], metavar=form, help=meaning)
     parser.add_argument(
@@ -74,7 +75,7 @@ def as_words(given: Namespace) -> list[str]:
     for name in ("enroll", "enroll_seconds", "adapter", "negatives", "norm"):
         if values[name]:
             words.append(f"{conf.flag(name)}={','.join(map(str, values[name]))}")
-    for name in ("sweep", "condition", "scores"):
+    for name in ("sweep", "condition", "scores", "columns"):
         words += [f"{conf.flag(name)}={value}" for value in values[name]]
     return words
 

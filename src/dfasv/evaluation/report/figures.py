@@ -1,146 +1,117 @@
-"""Which figures the systems at hand allow."""
+"""The figures that every experiment has: DET curves, the ranking, scores and calibration."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from dfasv.evaluation.report import plots
+from dfasv.evaluation import plots
 from dfasv.evaluation.report.findings import Findings
-from dfasv.evaluation.report.plots import Series
-from dfasv.formats.archives import Archive
-from dfasv.formats.tables import read_lines
-from dfasv.pipeline.inspector import Inspector
-from dfasv.systems.design import Design
+from dfasv.evaluation.report.parts import CIRCLES, METRICS, Figure
+from dfasv.maths.metrics import Detection
 
-MOST_CURVES, MOST_IN_A_STUDY, MOST_ITERATIONS = 6, len(plots.COLOURS), 8
-CIRCLES = "Circles mark the minDCF; one on an axis lies beyond it."
+MOST_CURVES, MOST_PANELS, MOST_RANKED = 6, 3, 100
+FEWEST_IN_A_BIN = 3  # trials of each kind, for an observed ratio
 
 
-class Figure(NamedTuple):
-    name: str
-    title: str
-    caption: str
-    job: tuple[Any, ...]  # the arguments of `plots.render`
+def curves(findings: Findings, names: list[str]) -> dict[str, plots.Rates]:
+    return {findings.label(name): findings.detection(name).rates for name in names}
 
 
-def figures(findings: Findings, inspector: Inspector) -> Iterator[Figure]:
-    yield from _overview(findings)
-    yield from _negatives(findings, inspector)
-    yield from _adapters(findings)
-    yield from _iterations(findings)
-    yield from _simplified(findings)
-    yield from _short_enrollment(findings)
-    yield from _centres(findings)
+def _choice(findings: Findings, names: list[str]) -> str:
+    if findings.labels or len(names) == len(findings.systems):
+        return ""
+    return f" These are {len(names)} of the {len(findings.systems)} systems; --show chooses others."
 
 
-def _det(findings: Findings, names: list[str]) -> tuple[Any, ...]:
-    return plots.det, (6.4, 5.4), findings, [names[:MOST_IN_A_STUDY]]
+def det(findings: Findings) -> Figure:
+    names = findings.featured(MOST_CURVES)
+    job = plots.det, {"": curves(findings, names)}, findings.costs
+    return Figure("det", "DET curves", CIRCLES + _choice(findings, names), job)
 
 
-def _overview(findings: Findings) -> Iterator[Figure]:
-    order = list(dict.fromkeys([findings.baseline(findings.ranking[0]), *findings.ranking]))
-    chosen = f"The baseline and the best {MOST_CURVES - 1} others. " * (len(order) > MOST_CURVES)
-    yield Figure("det", "DET curves", chosen + CIRCLES, _det(findings, order[:MOST_CURVES]))
-    if len(order) > 2:
+def det_by_condition(conditions: list[Findings]) -> Figure:
+    names = conditions[0].featured(MOST_CURVES)
+    panels = {
+        each.condition.name: curves(each, [name for name in names if name in each.systems])
+        for each in conditions
+    }
+    job = plots.det, panels, conditions[0].costs
+    caption = CIRCLES + _choice(conditions[0], names)
+    return Figure("det-conditions", "DET curves by condition", caption, job)
+
+
+def ranking(findings: Findings) -> Iterator[Figure]:
+    names = findings.ranking[:MOST_RANKED]
+    if len(names) > 2:
+        panels = {
+            title: np.array([findings.with_interval(name, metric) for name in names])
+            for title, metric in METRICS.items()
+        }
         caption = (
-            "95% intervals. Systems share their speakers, so judge a difference by its own "
-            "interval, not by overlap."
+            "Bars are 95% intervals. Systems share their speakers, so judge a difference by "
+            "its own interval, not by overlap."
         )
-        size = 9, 1 + 0.22 * len(order)
-        yield Figure("ranking", "All systems", caption, (plots.ranking, size, findings))
-    job = plots.distributions, (9.0, 3.2), findings, order[:2]
-    yield Figure("scores", "Score distributions", "", job)
-    if calibrated := [name for name in order[:2] if findings.ratios(name) is not None]:
+        job = plots.ranking, list(map(findings.label, names)), panels
+        yield Figure("ranking", "The systems in order", caption, job)
+
+
+def distributions(findings: Findings) -> Figure:
+    panels = {}
+    for name in findings.featured(MOST_PANELS):
+        detection = findings.detection(name)
+        edges = np.histogram_bin_edges(detection.scores, 70)
+        densities = (
+            np.histogram(detection.scores[kind], edges, density=True)[0]
+            for kind in (~detection.is_target, detection.is_target)
+        )
+        panels[findings.label(name)] = edges, *densities
+    return Figure("scores", "Score distributions", "", (plots.distributions, panels))
+
+
+def calibration(findings: Findings) -> Iterator[Figure]:
+    log_odds, errors, observed = np.linspace(-7, 4, 111), {}, {}
+    for name in findings.featured(MOST_PANELS)[: len(plots.COLOURS)]:
+        if (ratios := findings.ratios(name)) is not None:
+            detection = findings.detection(name)
+            errors[findings.label(name)] = bayes_errors(ratios, detection, log_odds)
+            observed[findings.label(name)] = observed_ratios(ratios, detection.is_target)
+    if errors:
         caption = (
-            "Where actual meets minimum, calibration is perfect. "
-            "The upright line is the operating point."
+            "The cost of deciding by the calibrated scores (actual) and by the best threshold "
+            "(minimum), as a share of the cost of ignoring the speech. Where the two meet, "
+            "calibration is perfect. The upright line is the operating point."
         )
-        job = plots.bayes_error, (6.4, 4.2), findings, calibrated
-        yield Figure("bayes-error", "Calibration", caption, job)
-
-
-def _negatives(findings: Findings, inspector: Inspector) -> Iterator[Figure]:
-    fewer = findings.where(adapter=..., negatives=...)
-    if not fewer or "map" not in findings.systems:
-        return
-    series: Series = {"map": []}
-    for name, system in (findings.where(adapter=...) | fewer).items():
-        if any(other.adapter == system.adapter for other in fewer.values()):
-            count = inspector.require(findings.models[name]).notes["negatives"]
-            for label, shown in ((replace(system, negatives=0).name, name), ("map", "map")):
-                series.setdefault(label, []).append((count, findings.row(shown)["min_dcf"]))
-    job = plots.lines, (8, 4), "Negative samples for each target", {"minDCF": series}
-    yield Figure("fig3-negatives", "minDCF against negatives (the DFA paper's Fig. 3)", "", job)
-
-
-def _adapters(findings: Findings) -> Iterator[Figure]:
-    full = [name for name in findings.where() | findings.where(adapter=...) if "+sim-" not in name]
-    if len(full) > 2:
-        yield Figure("fig4-det", "The adapters (Fig. 4)", CIRCLES, _det(findings, full))
-
-
-def _iterations(findings: Findings) -> Iterator[Figure]:
-    negatives: Series = defaultdict(list)
-    positives: Series = defaultdict(list)
-    for name in list(findings.where(adapter=...))[:MOST_IN_A_STUDY]:
-        histories = defaultdict(list)
-        for _, line in read_lines(findings.models[name] / "history"):
-            model, _iteration, _loss, *counts = line.split()
-            histories[model].append(list(map(int, counts)))
-        for step in range(min(MOST_ITERATIONS + 1, max(map(len, histories.values()), default=0))):
-            latest = [history[: step + 1][-1] for history in histories.values()]
-            for series, mean in zip((positives, negatives), np.mean(latest, axis=0), strict=True):
-                series[name].append((step, mean))
-    if negatives:
+        job = plots.bayes_error, log_odds, errors, -findings.costs.threshold
+        yield Figure("bayes-error", "The cost of calibration", caption, job)
+    if any(len(stated) > 1 for stated, _ in observed.values()):
         caption = (
-            "The mean over the targets. Iteration 0 is the enrolled model. "
-            "Simplified forms see no positives."
+            "Trials are grouped by the ratio that the system stated. The observed ratio compares "
+            "the shares of the target and the nontarget trials in each group. On the diagonal, a "
+            "ratio means what it says."
         )
-        panels = {"Mis-verified negatives": negatives, "Mis-verified positives": positives}
-        job = plots.lines, (9.5, 3.6), "Iteration", panels
-        yield Figure("fig5-iterations", "Mis-verified samples by iteration (Fig. 5)", caption, job)
-
-
-def _simplified(findings: Findings) -> Iterator[Figure]:
-    adapted = findings.where(adapter=...)
-    full = {name: name.replace("+sim-", "+") for name in adapted if "+sim-" in name}
-    if pairs := [[full[name], name] for name in full if full[name] in adapted][:3]:
-        job = plots.det, (4.2 * len(pairs), 4.2), findings, pairs
-        yield Figure("fig6-simplified", "Full and simplified (Fig. 6)", CIRCLES, job)
-
-
-def _short_enrollment(findings: Findings) -> Iterator[Figure]:
-    short = findings.where(seconds=...) | findings.where(enroll=..., seconds=...)  # MAP first
-    if len({system.seconds for system in short.values()}) > 1:
-        panels: dict[str, Series] = {"EER, %": {}, "minDCF": {}}
-        for name, system in short.items():
-            for series, metric in zip(panels.values(), ("eer", "min_dcf"), strict=True):
-                point = system.seconds, *findings.with_interval(name, metric)
-                series.setdefault(Design(system.enroll).name, []).append(point)
-        job = plots.lines, (10, 4.4), "Seconds of enrollment speech", panels, True
-        title = "Error against enrollment length"
-        yield Figure("enrollment-length", title, "Bars are 95% intervals.", job)
-    if len(at_four := [name for name, system in short.items() if system.seconds == 4]) > 1:
-        title = "DET curves with 4 s of enrollment"
-        yield Figure("det-4s", title, CIRCLES, _det(findings, at_four))
-
-
-def _centres(findings: Findings) -> Iterator[Figure]:
-    names, model, moved = ("map-4s", "kemllr-4s"), findings.key.trials.models[0], {}
-    if not findings.systems.keys() >= set(names):
-        return
-    for name in names:
-        target, ubm = (
-            Archive(findings.models[name] / f"{k}.scp")[model] for k in ("target", "anti")
+        yield Figure(
+            "reliability", "Stated and observed ratios", caption, (plots.reliability, observed)
         )
-        moved[name] = target[:, 1:3]
-    if ubm.shape[1] > 2:
-        caption = (
-            f"Model {model}. Dots are the UBM's centres, "
-            "and arrows show where 4 s of speech took them."
-        )
-        job = plots.centres, (9.5, 4.6), ubm[:, 1:3], moved
-        yield Figure("centres", "How far the centres move", caption, job)
+
+
+def bayes_errors(
+    ratios: np.ndarray, detection: Detection, log_odds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The actual and the least error at each prior, over that of deciding by the prior alone."""
+    prior = expit(log_odds)
+    misses, alarms = Detection(ratios, detection.is_target).rates_at(-log_odds)
+    least = [(p * detection.rates[0] + (1 - p) * detection.rates[1]).min() for p in prior]
+    by_prior_alone = np.minimum(prior, 1 - prior)
+    return (prior * misses + (1 - prior) * alarms) / by_prior_alone, least / by_prior_alone
+
+
+def observed_ratios(ratios: np.ndarray, is_target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For bins of width 1, the mean stated log-likelihood ratio and the observed one."""
+    _, bins = np.unique(np.floor(ratios), return_inverse=True)
+    trials = np.bincount(bins)
+    targets = np.bincount(bins[is_target], minlength=len(trials))
+    others = trials - targets
+    used = np.minimum(targets, others) >= FEWEST_IN_A_BIN
+    observed = (targets[used] / targets.sum()) / (others[used] / others.sum())
+    return (np.bincount(bins, ratios) / trials)[used], np.log(observed)

@@ -1,6 +1,6 @@
-"""Gather the measured systems of an experiment, and compare each with its baseline."""
+"""The measured systems of one condition, and how each compares with its baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,104 +12,170 @@ from dfasv.evaluation.measuring import Key, key_of
 from dfasv.formats.archives import Archive
 from dfasv.maths.evaluation import intervals
 from dfasv.maths.metrics import CostOptions, Detection
-from dfasv.pipeline.experiment import Experiment
+from dfasv.maths.significance import joint_intervals
+from dfasv.pipeline.experiment import Condition
+from dfasv.pipeline.inspector import Inspector
 from dfasv.pipeline.scorefiles import load_scores, with_lowest
 from dfasv.pipeline.stamps import Stamp
 from dfasv.systems.design import Design
 
-ENOUGH_ERRORS = 30  # a rate is then known to about 30%, at 90% confidence
+COLUMNS = ("eer", "min_dcf")  # of a bootstrap's replicates
+FEWEST_FOR_A_VERDICT = 10  # speakers; a bootstrap over fewer gives intervals that are too narrow
 
 
 @dataclass
 class Findings:
-    experiment: Experiment
+    inspector: Inspector
+    condition: Condition
     systems: dict[str, Design]
     measured: dict[str, Stamp]
-    costs: CostOptions
-    models: dict[str, Path]  # the folder of each system's models, if it has one
+    labels: dict[str, str] = field(default_factory=dict)  # the user's choice of systems, if any
+
+    @classmethod
+    def of(cls, inspector: Inspector, condition: Condition, names: list[str]) -> "Findings":
+        experiment, systems, measured = inspector.experiment, {}, {}
+        for name in names:
+            scored = inspector.require(experiment.scores(name, condition.name))
+            systems[name] = Design.from_record(scored.arguments)
+            measured[name] = inspector.require(experiment.metrics(name, condition.name))
+        return cls(inspector, condition, systems, measured)
+
+    def only(self, labels: dict[str, str]) -> "Findings":
+        """The systems that the user chose for the figures, under the names given to them."""
+        if not labels:
+            return self
+        systems = {name: self.systems[name] for name in labels if name in self.systems}
+        measured = {name: self.measured[name] for name in systems}
+        return replace(self, systems=systems, measured=measured, labels=labels)
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    @cached_property
+    def costs(self) -> CostOptions:
+        return next(iter(self.measured.values())).settings(CostOptions)
+
+    @cached_property
+    def key(self) -> Key:
+        return key_of(self.condition, self.inspector.identity(self.condition.data))
 
     @property
-    def key(self) -> Key:
-        return key_of(self.experiment.main, next(iter(self.measured.values())).inputs["data:."])
+    def has_metrics(self) -> bool:
+        return any(stamp.notes["subsets"] for stamp in self.measured.values())
+
+    @cached_property
+    def people(self) -> int:
+        """How many speakers have target trials."""
+        return len(np.unique(self.key.speakers[0, self.key.trials.is_target]))
+
+    def _metrics(self, name: str) -> Path:
+        return self.inspector.experiment.metrics(name, self.condition.name)
+
+    def made_from(self, name: str) -> dict[Path, Stamp]:
+        """The outputs that a system's scores come from, the nearest first."""
+        return self.inspector.lineage([self.inspector.experiment.scores(name, self.condition.name)])
+
+    def models(self, name: str) -> tuple[Path, Stamp]:
+        """The output that holds the models of a system that was trained here."""
+        role_of = self.inspector.experiment.role_of
+        return next(item for item in self.made_from(name).items() if role_of(item[0]) == "models")
+
+    def scores(self, name: str) -> np.ndarray:
+        """NaN stands for a test without speech."""
+        return load_scores(self.inspector.experiment.scores(name, self.condition.name))
 
     def detection(self, name: str) -> Detection:
-        return Detection(
-            with_lowest(load_scores(self.experiment.scores(name))), self.key.trials.is_target
-        )
+        return Detection(with_lowest(self.scores(name)), self.key.trials.is_target)
 
     def ratios(self, name: str) -> np.ndarray | None:
         if "llrs" not in self.measured[name].outputs:
             return None
-        return with_lowest(load_scores(self.experiment.metrics(name), "llrs"))
-
-    def baseline(self, name: str) -> str:
-        """Plain MAP on as much speech, else the system's own unadapted form."""
-        system = self.systems[name]
-        choices = Design(seconds=system.seconds).name, system.unadapted.name, name
-        return next(choice for choice in choices if choice in self.systems)
+        return with_lowest(load_scores(self._metrics(name), "llrs"))
 
     def replicates(self, name: str, subset: str = "all") -> np.ndarray:
-        return Archive(self.experiment.metrics(name) / "bootstrap.scp")[subset].reshape(-1, 2)
+        return self._bootstraps[name][subset].reshape(-1, len(COLUMNS))
 
     @cached_property
-    def results(self) -> pd.DataFrame:
-        """results.tsv: a row for each system and subset."""
-        rows = []
-        for name, stamp in self.measured.items():
-            for subset, row in stamp.notes["subsets"].items():
-                base = self.baseline(name)
-                theirs = self.measured[base].notes["subsets"][subset]
-                own = self.replicates(name, subset)
-                changes = {f"{m}_change": row[m] - theirs[m] for m in ("eer", "min_dcf")}
-                changes |= intervals(own - self.replicates(base, subset), "_change")
-                measured = {"system": name, "subset": subset} | row | intervals(own)
-                rows.append(measured | {"baseline": base} | changes)
-        return pd.DataFrame(rows, columns=None if rows else ["system", "subset", "eer", "min_dcf"])
+    def _bootstraps(self) -> dict[str, Archive]:
+        return {name: Archive(self._metrics(name) / "bootstrap.scp") for name in self.systems}
 
-    def row(self, name: str) -> Any:
-        return self.measured[name].notes["subsets"]["all"]
+    def row(self, name: str, subset: str = "all") -> Any:
+        return self.measured[name].notes["subsets"][subset]
 
     def with_interval(self, name: str, metric: str) -> tuple[float, float, float]:
         ends = intervals(self.replicates(name))
         return self.row(name)[metric], ends[f"{metric}_low"], ends[f"{metric}_high"]
 
+    def baseline(self, name: str) -> str:
+        """Plain MAP on as much speech, with the same swept settings if there is such a system.
+
+        Failing that, it is the system's own unadapted form, or for another tool's one of ours.
+        """
+        design = self.systems[name]
+        plain = Design(seconds=design.seconds)
+        choices = [plain.with_sweeps(design.swept).name, plain.name, design.unadapted.name]
+        if design.outside:
+            choices += [other for other in self.systems if not self.systems[other].outside]
+        return next(
+            (choice for choice in choices if choice != name and choice in self.systems), name
+        )
+
     @cached_property
     def ranking(self) -> list[str]:
         return sorted(self.systems, key=lambda n: (self.row(n)["min_dcf"], self.row(n)["eer"]))
 
+    def featured(self, most: int) -> list[str]:
+        """The systems for a figure: the user's, or the baseline, the best, others' and the next."""
+        if self.labels:
+            return list(self.systems)
+        best = self.ranking[0]
+        outside = [name for name in self.ranking if self.systems[name].outside]
+        return list(dict.fromkeys([self.baseline(best), best, *outside, *self.ranking]))[:most]
+
     def where(self, **fields: Any) -> dict[str, Design]:
-        """The systems that are plain MAP but for these fields. `...` is any that is set."""
+        """The systems that are plain MAP but for these fields. `...` is any value that is set."""
         wanted = vars(Design()) | fields
 
-        def fits(system: Design) -> bool:
-            return all(v if wanted[k] is ... else v == wanted[k] for k, v in vars(system).items())
+        def fits(design: Design) -> bool:
+            return all(v if wanted[k] is ... else v == wanted[k] for k, v in vars(design).items())
 
-        return {name: system for name, system in self.systems.items() if fits(system)}
+        return {name: design for name, design in self.systems.items() if fits(design)}
 
-    def answer(self) -> list[str]:
-        """Which system is best, and whether significantly."""
-        best, row = self.ranking[0], self.row(self.ranking[0])
-        cost, eer = row["min_dcf"], row["eer"]
-        sentences = [f"{best} has the lowest minDCF: {cost:.4f}, with an EER of {eer:.2f}%."]
-        if tied := [name for name in self.ranking[1:] if self.row(name)["min_dcf"] == cost]:
-            names = ", ".join([best, *tied[:3]]) + f" and {len(tied) - 3} more" * (len(tied) > 3)
-            sentences = [f"{names} tie for the lowest minDCF: {cost:.4f}."]
-        rivals = {self.baseline(best): "the baseline"}
-        rivals |= {other: "the runner-up" for other in self.ranking[1:2] if other not in rivals}
-        for other, role in rivals.items():
-            if other in (best, *tied):
-                continue
-            theirs = self.row(other)["min_dcf"]
-            ends = intervals(self.replicates(best) - self.replicates(other))
-            low, high = ends["min_dcf_low"], ends["min_dcf_high"]
-            sentence = f"That is {1 - cost / theirs:.1%} below {role}, {other}"
-            if not np.isnan(low):
-                sentence += ": significant" if high < 0 else ": not significant"
-                sentence += f" (95% interval of the difference {low:+.4f} to {high:+.4f})"
-            sentences.append(f"{sentence}.")
-        if (misses := round(row["targets"] * eer / 100)) < ENOUGH_ERRORS:
-            sentences.append(
-                f"There are too few trials to rely on this: the EER rests on {misses} misses in "
-                f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."
-            )
-        return sentences
+    def differences(self, pairs: list[tuple[str, str]], metric: str) -> np.ndarray:
+        """(pairs, 3) the first's metric less the second's, and intervals that hold all at once."""
+        if not pairs:
+            return np.empty((0, 3))
+        names = {name for pair in pairs for name in pair}
+        drawn = {name: self.replicates(name)[:, COLUMNS.index(metric)] for name in names}
+        ends = joint_intervals(np.column_stack([drawn[a] - drawn[b] for a, b in pairs]))
+        return np.column_stack(
+            [[self.row(a)[metric] - self.row(b)[metric] for a, b in pairs], *ends]
+        )
+
+    def against_baselines(self, metric: str) -> dict[str, np.ndarray]:
+        """The `differences` of each system that has a baseline, best first."""
+        names = [name for name in self.ranking if self.baseline(name) != name]
+        pairs = [(name, self.baseline(name)) for name in names]
+        return dict(zip(names, self.differences(pairs, metric), strict=True))
+
+    def verdict(self, difference: np.ndarray) -> str:
+        _, low, high = difference
+        if self.people < FEWEST_FOR_A_VERDICT:
+            return "too few speakers to tell"
+        if high < 0:
+            return "lower"
+        return "higher" if low > 0 else "not shown to differ"
+
+    def results(self) -> pd.DataFrame:
+        """This condition's part of results.tsv: a row for each system and subset."""
+        rows = []
+        for name, stamp in self.measured.items():
+            base = self.baseline(name)
+            for subset, row in stamp.notes["subsets"].items():
+                own, theirs = self.replicates(name, subset), self.row(base, subset)
+                changes = {f"{metric}_change": row[metric] - theirs[metric] for metric in COLUMNS}
+                changes |= intervals(own - self.replicates(base, subset), "_change")
+                measured = {"system": name, "subset": subset} | row | intervals(own)
+                rows.append(measured | {"baseline": base} | changes)
+        table = pd.DataFrame(rows, columns=None if rows else ["system", "subset", *COLUMNS])
+        return table.assign(condition=self.condition.name)

@@ -15,8 +15,10 @@ from dfasv.pipeline import conf
 from dfasv.pipeline.inspector import Inspector
 from dfasv.pipeline.stamps import Stamp
 
-LIBRARIES = "numpy scipy numba soundfile soxr kaldiio joblib pandas"
+LIBRARIES = "numpy scipy numba soundfile soxr av kaldiio joblib pandas"
 PRIORS = ("prior", "ubm_weight", "map_relevance")
+MLLR_PRIORS = ("prior_frames", "ubm_weight", "map_relevance")
+RESTRAINED = "The adapters' moves were restrained, unlike the published form in conf/published."
 SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
 
 
@@ -28,17 +30,20 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
         found += notes.get("remarks", [])
         found += [f"Skipped {entry}" for entry in notes.get("skipped", [])]
         if notes.get("silent"):
-            fate = SILENT_TESTS if folder.name == "test" else "They add nothing."
-            found.append(f"{notes['silent']} {folder.name} utterance(s) have no speech. {fate}")
+            kind = notes.get("kind", folder.name)
+            fate = SILENT_TESTS if kind == "test" else "They add nothing."
+            found.append(f"{notes['silent']} {kind} utterance(s) have no speech. {fate}")
         if notes.get("short"):
             found.append(
                 f"{notes['short']} model(s) have less speech than {folder.name} asks for, "
                 "and use what there is."
             )
         for name, values in stamp.options.items():
+            if name == "dfa" and values.get("restraint_seconds"):
+                found.append(RESTRAINED)
             if name == "mllr" or "map_relevance" in values:
-                priors = ["prior_frames"] if name == "mllr" else PRIORS
-                if used := _flags({key: values[key] for key in priors if values[key]}):
+                priors = MLLR_PRIORS if name == "mllr" else PRIORS
+                if used := _flags({key: values[key] for key in priors if values.get(key)}):
                     found.append(f"{name} ran with a prior, unlike the published form: {used}.")
                 else:
                     found.append(f"{name} ran as published, by maximum likelihood.")
@@ -54,7 +59,9 @@ def settings(stamps: Iterable[Stamp]) -> dict[str, list[str]]:
     for stamp in stamps:
         for name, values in stamp.options.items():
             used[stamp.variant, f"{name}.conf"].add(_flags(values))
-    return {"/".join(filter(None, key)): sorted(used[key]) for key in sorted(used)}
+    # A variant or a sweep lists only the files in which it differs.
+    own = [(v, file) for v, file in sorted(used) if not v or used[v, file] != used.get(("", file))]
+    return {"/".join(filter(None, key)): sorted(used[key]) for key in own}
 
 
 def render(inspector: Inspector, stamps: dict[Path, Stamp], **content: Any) -> str:

@@ -1,176 +1,118 @@
-"""The report's tables, with every cell formatted."""
+"""The tables that compare systems."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import math
 
-import numpy as np
 import pandas as pd
 
 from dfasv.evaluation.report.findings import Findings
-from dfasv.maths.evaluation import agreement
-from dfasv.pipeline.inspector import Inspector
+from dfasv.evaluation.report.parts import Table, both_metrics, number, with_interval
+from dfasv.maths.evaluation import operating_point
 
-# Table 1 of Chao, Tsai and Wang: minDCF on NIST 2001.
-PAPER = {
-    "map": 0.0460,
-    "map+mve": 0.0434,
-    "map+lr-mvse": 0.0394,
-    "map+e-mvse70": 0.0413,
-    "map+e-mvse140": 0.0415,
-    "map+sim-lr-mvse": 0.0390,
-    "map+sim-e-mvse70": 0.0420,
-    "map+sim-e-mvse140": 0.0416,
-}
+FALSE_ACCEPTS = (0.001, 0.01, 0.05)
+BUILT_IN_SUBSETS = ("all", "f", "m")
+MARKS = {"lower": " *", "higher": " !"}
 
 
-class Table(NamedTuple):
-    name: str
-    title: str
-    caption: str
-    cells: pd.DataFrame
-
-
-def number(value: float, form: str) -> str:
-    return "" if pd.isna(value) else format(value, form)
-
-
-def _span(row: Any, column: str, form: str) -> str:
-    low, high = row[f"{column}_low"], row[f"{column}_high"]
-    return format(row[column], form) + ("" if pd.isna(low) else f" [{low:{form}}, {high:{form}}]")
-
-
-def _change(row: Any) -> str:
-    before = row["min_dcf"] - row["min_dcf_change"]
-    if not before or row["system"] == row["baseline"]:
+def change(findings: Findings, name: str) -> str:
+    """Of the minDCF, against the baseline."""
+    baseline = findings.baseline(name)
+    before = findings.row(baseline)["min_dcf"]
+    if baseline == name or not before:
         return ""
-    return f"{row['min_dcf_change'] / before:+.1%}"
+    return f"{findings.row(name)['min_dcf'] / before - 1:+.1%}"
 
 
-def _verdict(row: Any) -> str:
-    if row["min_dcf_change_high"] < 0:
-        return "lower"
-    return "higher" if row["min_dcf_change_low"] > 0 else "not shown to differ"
-
-
-def _pooled(findings: Findings) -> list[Any]:
-    rows = findings.results.query("subset == 'all'").set_index("system", drop=False)
-    return rows.loc[findings.ranking].to_dict("records")
-
-
-def tables(findings: Findings, inspector: Inspector) -> Iterator[Table]:
-    yield _overview(findings)
-    yield _differences(findings)
-    yield _by_gender(findings)
-    yield _agreement(findings)
-    yield _times(findings, inspector)
-    yield _hardest(findings)
-
-
-def _overview(findings: Findings) -> Table:
+def overview(findings: Findings) -> Table:
     cells = [
         {
-            "System": row["system"],
-            "EER %": _span(row, "eer", ".2f"),
-            "minDCF": _span(row, "min_dcf", ".4f"),
-            "Change": _change(row),
-            "Actual DCF": number(row["act_dcf"], ".4f"),
-            "Cllr": number(row["cllr"], ".3f"),
-            "minCllr": number(row["min_cllr"], ".3f"),
+            "System": name,
+            "EER %": with_interval(findings.with_interval(name, "eer"), ".2f"),
+            "minDCF": with_interval(findings.with_interval(name, "min_dcf"), ".4f"),
+            "Change": change(findings, name),
+            "Actual DCF": number(findings.row(name)["act_dcf"], ".4f"),
+            "Cllr": number(findings.row(name)["cllr"], ".3f"),
+            "minCllr": number(findings.row(name)["min_cllr"], ".3f"),
         }
-        for row in _pooled(findings)
+        for name in findings.ranking
     ]
     costs = findings.costs
     caption = (
         f"minDCF is not normalized: a miss costs {costs.c_miss:g}, a false alarm {costs.c_fa:g}, "
         f"and the target prior is {costs.p_target:g}. Brackets are 95% intervals from a bootstrap "
-        "over speakers. The change is in minDCF, against MAP on as much speech."
+        f"over {findings.key.speakers.max() + 1} speakers. The change is in minDCF, against the "
+        "baseline: plain MAP on as much speech."
     )
     return Table("overview", "All systems, best first", caption, pd.DataFrame(cells))
 
 
-def _differences(findings: Findings) -> Table:
-    differences = [
+def by_condition(conditions: list[Findings]) -> Table:
+    names = dict.fromkeys(name for findings in conditions for name in findings.ranking)
+    cells = pd.DataFrame({"System": list(names)})
+    for findings in conditions:
+        column = {name: both_metrics(findings.row(name)) for name in findings.systems}
+        for name, difference in findings.against_baselines("min_dcf").items():
+            column[name] += MARKS.get(findings.verdict(difference), "")
+        title = findings.condition.name
+        cells.insert(cells.shape[1], title, [column.get(name, "") for name in names], True)
+    caption = (
+        "Each cell is the minDCF, with the EER in brackets. Under that condition, * marks a minDCF "
+        "that is significantly lower than the baseline's, and ! one that is significantly higher."
+    )
+    return Table("conditions", "Systems by condition", caption, cells)
+
+
+def by_subset(findings: Findings) -> Table:
+    measured = findings.measured[findings.ranking[0]].notes["subsets"]
+    titles = {
+        subset: f"{subset} ({row['targets']:,} targets)"
+        for subset, row in measured.items()
+        if subset not in BUILT_IN_SUBSETS
+    }
+    cells = [
+        {"System": name} | {titles[s]: both_metrics(findings.row(name, s)) for s in titles}
+        for name in findings.ranking
+        if titles
+    ]
+    caption = "The key's further columns make the subsets. Each cell is the minDCF, then the EER."
+    return Table("subsets", "Systems by subset", caption, pd.DataFrame(cells))
+
+
+def differences(findings: Findings) -> Table:
+    eers, costs = findings.against_baselines("eer"), findings.against_baselines("min_dcf")
+    cells = [
         {
-            "System": row["system"],
-            "Against": row["baseline"],
-            "EER, points": _span(row, "eer_change", "+.2f"),
-            "minDCF": _span(row, "min_dcf_change", "+.4f"),
-            "minDCF is": _verdict(row),
+            "System": name,
+            "Against": findings.baseline(name),
+            "EER, points": with_interval(eers[name], "+.2f"),
+            "minDCF": with_interval(costs[name], "+.4f"),
+            "minDCF is": findings.verdict(costs[name]),
         }
-        for row in _pooled(findings)
-        if row["system"] != row["baseline"]
+        for name in costs
     ]
     caption = (
         "A paired bootstrap over speakers. A difference is significant where its interval leaves "
-        "out 0. The intervals are not widened for the number of systems."
+        "out 0."
     )
-    return Table("differences", "Which differences are real", caption, pd.DataFrame(differences))
+    if len(cells) > 1:
+        caption += f" The intervals are widened so that all {len(cells)} hold at once."
+    return Table("differences", "Which differences are real", caption, pd.DataFrame(cells))
 
 
-def _by_gender(findings: Findings) -> Table:
-    pooled, rows = {row["system"]: row for row in _pooled(findings)}, []
-    for name in sorted(pooled, key=lambda name: [*PAPER, name].index(name)):
-        row = {"System": name}
-        for subset, values in findings.measured[name].notes["subsets"].items():
-            row[f"minDCF {subset}"] = f"{values['min_dcf']:.4f}"
-            row[f"EER % {subset}"] = f"{values['eer']:.2f}"
-        paper = f"{PAPER[name]:.4f}" if name in PAPER else ""
-        if paper and name != "map":
-            paper += f" ({PAPER[name] / PAPER['map'] - 1:+.1%})"
-        rows.append(row | {"Change": _change(pooled[name]), "The paper's minDCF": paper})
-    title = "Pooled and by gender (the DFA paper's Table 1)"
-    caption = "The last column is not ours: it is Chao, Tsai and Wang's Table 1, on NIST 2001."
-    return Table("table1", title, caption, pd.DataFrame(rows))
-
-
-def _agreement(findings: Findings) -> Table:
-    rows = []
-    for name in dict.fromkeys(["map+lr-mvse", *findings.ranking[:1]]):
-        if name in findings.systems and (base := findings.baseline(name)) != name:
-            pair = findings.detection(base), findings.detection(name)
-            for *counts, p in map(dict.values, agreement(*pair, findings.costs)):
-                rows.append([base, name, *counts, format(p, ".2g")])
-    cases = "Both right", "Only first", "Only second", "Both wrong"
-    cells = pd.DataFrame(rows, columns=["First", "Second", "Trials", *cases, "McNemar p"])
+def operating_points(findings: Findings) -> Table:
+    cells = []
+    for name in findings.ranking:
+        detection, row = findings.detection(name), {"System": name}
+        for rate in FALSE_ACCEPTS:
+            threshold, misses = operating_point(detection, rate)
+            if findings.row(name)["nontargets"] * rate < 1:
+                threshold = misses = math.nan
+            row[f"Threshold at {rate * 100:g}%"] = number(threshold, ".6g")
+            row[f"Misses at {rate * 100:g}%"] = number(misses, ".2%")
+        cells.append(row)
     caption = (
-        "Decisions at each system's minDCF threshold. McNemar's test takes trials as "
-        "independent, which they are not: trust the bootstrap more."
+        "Accept a score above the threshold, and at most that share of these impostor trials "
+        "passes. A cell is empty where there are too few to show the rate. The thresholds are on "
+        "each system's own scores, and hold only for speech like this."
     )
-    return Table("table2", "Agreement (the DFA paper's Table 2)", caption, cells)
-
-
-def _times(findings: Findings, inspector: Inspector) -> Table:
-    seconds, rows = {}, []
-    for name in findings.where(adapter=...):
-        seconds[name] = inspector.require(findings.models[name]).notes["seconds"]
-    for name, taken in seconds.items():
-        full = seconds.get(name.replace("+sim-", "+")) if "+sim-" in name else None
-        rows.append([name, f"{1000 * taken:.1f}", f"{taken / full:.2f}" if full else ""])
-    cells = pd.DataFrame(rows, columns=["System", "ms a speaker", "Share of the full form"])
-    caption = (
-        "The median processor time in the adapter itself. The paper expects a quarter for the "
-        "simplified forms, given as many positives as negatives."
-    )
-    return Table("times", "Adaptation time", caption, cells)
-
-
-def _hardest(findings: Findings) -> Table:
-    best, trials = findings.ranking[0], findings.key.trials
-    wrong = findings.detection(best).accepted(findings.costs) != trials.is_target
-    kinds = wrong & trials.is_target, trials.is_target, wrong & ~trials.is_target, ~trials.is_target
-    misses, targets, alarms, others = (
-        np.bincount(trials.model, kind).astype(int) for kind in kinds
-    )
-    share = findings.costs.cost(misses / targets.sum(), alarms / others.sum())
-    rows = [
-        {
-            "Model": trials.models[m],
-            "Misses": f"{misses[m]} of {targets[m]}",
-            "False alarms": f"{alarms[m]} of {others[m]}",
-            "Share of the cost": f"{share[m] / share.sum():.1%}",
-        }
-        for m in np.argsort(-share, kind="stable")[:10]
-        if share[m]
-    ]
-    caption = f"For {best}, at its minDCF threshold."
-    return Table("hardest", "The hardest speakers", caption, pd.DataFrame(rows))
+    title = "Thresholds and misses at 0.1%, 1% and 5% false accepts"
+    return Table("operating-points", title, caption, pd.DataFrame(cells))

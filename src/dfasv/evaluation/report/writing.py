@@ -1,57 +1,164 @@
-"""Write the report's files."""
+"""Put the report together, and write its files."""
 
-from dfasv.evaluation.report import page, plots
-from dfasv.evaluation.report.figures import figures
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from dfasv.evaluation import plots
+from dfasv.evaluation.report import errors, figures, headline, page, tables
 from dfasv.evaluation.report.findings import Findings
-from dfasv.evaluation.report.tables import tables
+from dfasv.evaluation.report.papers import papers
+from dfasv.evaluation.report.parts import Figure, Section, Table
+from dfasv.evaluation.report.sweeps import over_seeds, sweeps
+from dfasv.formats.corpora.folders import ONE_FOLDER_EACH
 from dfasv.formats.files import replacing, write_text
 from dfasv.formats.result_tables import as_latex, as_markdown, as_tsv
-from dfasv.maths.metrics import CostOptions
+from dfasv.pipeline.experiment import MAIN
 from dfasv.pipeline.inspector import Inspector
+from dfasv.pipeline.options import SPLIT_SEED
 from dfasv.pipeline.output import Output
-from dfasv.systems.design import Design
 
 NO_METRICS = "The trials lack target or nontarget labels, so there are scores and no metrics"
+NAMING_COLUMNS = ("System", "Swept system", "Against", "First", "Second")
+ON_THE_TERMINAL = ("overview", "conditions", "sweep-")
 
 
 def write_report(
-    output: Output, inspector: Inspector, names: list[str], left_out: list[str]
+    output: Output,
+    inspector: Inspector,
+    names: dict[str, list[str]],
+    labels: dict[str, str],
+    notes: list[str],
+    splits: list[dict[str, Any]],
 ) -> str:
-    """Returns the summary for the terminal."""
+    """`names` has each condition's fresh systems, and `splits` their results on other splits of
+    the speakers. Returns the summary for the terminal."""
     experiment = inspector.experiment
-    measured = {name: inspector.require(experiment.metrics(name)) for name in names}
-    made_from = {name: inspector.require(experiment.scores(name)).arguments for name in names}
-    systems = {name: Design.from_record(fields) for name, fields in made_from.items()}
-    models = {}
-    for name in names:
-        made = inspector.lineage([experiment.scores(name)])
-        if own := [folder for folder in made if experiment.role_of(folder) == "models"]:
-            models[name] = own[0]
-    costs = measured[names[0]].settings(CostOptions)
-    findings = Findings(experiment, systems, measured, costs, models)
-    stamps = inspector.lineage([experiment.data, *map(experiment.metrics, names)])
-    write_text(output.file("results.tsv"), as_tsv(findings.results))
+    every = [Findings.of(inspector, experiment.condition(c), names[c]) for c in names]
+    measured = [findings for findings in every if findings.has_metrics]
+    results = pd.concat([findings.results() for findings in measured or every[:1]])
+    write_text(output.file("results.tsv"), as_tsv(results))
+    metrics = [
+        experiment.metrics(name, condition) for condition in names for name in names[condition]
+    ]
+    stamps = inspector.lineage([experiment.data, *metrics])
+    is_synthetic = stamps[experiment.data].notes["synthetic"]
 
-    shown, drawn = [], []
-    answer = [f"{NO_METRICS}: {', '.join(names)}."]
-    if len(findings.results):
-        import matplotlib.figure  # noqa: F401 (once, before the workers fork)
+    warnings, sections = [], []
+    answer = [f"{NO_METRICS}: {', '.join(names[MAIN])}."]
+    if measured:
+        if not is_synthetic:  # Made-up voices may well coincide, and their labels are right.
+            warnings = _warnings(measured)
+        answer = headline.answer(measured[0], labels_in_doubt=bool(warnings))
+        if (first := measured[0].condition.name) != MAIN:
+            answer.append(
+                f"These are the results under {first}, as the main trials have no labels."
+            )
+        for caution in stamps[experiment.data].notes["cautions"]:
+            is_about_labels = caution.endswith(ONE_FOLDER_EACH)
+            (warnings if is_about_labels else answer).append(caution)
+        sections = _without_empty_parts(_sections(measured, labels, splits))
+    notes = notes + [
+        f"{NO_METRICS} under {f.condition.name}." for f in every[1:] if not f.has_metrics
+    ]
 
-        answer, drawn = findings.answer(), list(figures(findings, inspector))
-        answer += stamps[experiment.data].notes["cautions"]
-        shown = [table for table in tables(findings, inspector) if len(table.cells)]
-    for table in shown:
-        for suffix, convert in (("tsv", as_tsv), ("md", as_markdown), ("tex", as_latex)):
-            write_text(output.file(f"report/{table.name}.{suffix}"), convert(table.cells))
-    pictures = output.runner.map(plots.render, [figure.job for figure in drawn])
-    for figure, files in zip(drawn, pictures, strict=True):
-        for suffix, content in zip(("png", "pdf"), files, strict=True):
+    parts = [part for section in sections for part in section.parts]
+    listed = [part for part in parts if isinstance(part, Table)]
+    for table in listed:
+        _write_table(output, table, labels)
+    pictures = _write_figures(output, [part for part in parts if isinstance(part, Figure)])
+    content = {"warnings": warnings, "answer": answer, "sections": sections, "pictures": pictures}
+    text = page.render(inspector, stamps, remarks=page.remarks(stamps) + notes, **content)
+    write_text(output.file("report.html"), text)
+
+    printed = [_as_text(table) for table in listed if table.name.startswith(ON_THE_TERMINAL)]
+    if is_synthetic:
+        answer = [*answer, "The voices are synthetic."]
+    return "\n\n".join(filter(None, ["\n".join(warnings), *printed, "\n".join(answer)]))
+
+
+def _warnings(measured: list[Findings]) -> list[str]:
+    """A degraded condition has the main one's labels, so it is not looked at again."""
+    labelled = (findings for findings in measured if not findings.condition.test.degradation)
+    return [line for findings in labelled for line in headline.same_person_warning(findings)]
+
+
+def _sections(
+    measured: list[Findings], labels: dict[str, str], splits: list[dict[str, Any]]
+) -> Iterator[Section]:
+    """Tables hold every system. Figures hold those that the user chose, if any were."""
+    main, *others = measured
+    shown = main.only(labels)
+    results: list[Table | Figure] = [tables.overview(main)]
+    if others:
+        results.append(tables.by_condition(measured))
+    results += [tables.by_subset(main), figures.det(shown)]
+    if others:
+        drawn = [findings.only(labels) for findings in measured]
+        results.append(figures.det_by_condition([each for each in drawn if each.systems]))
+    results += [*figures.ranking(shown), tables.differences(main)]
+    yield Section("Results", results)
+    over_splits = [over_seeds(SPLIT_SEED, pd.DataFrame(splits))] if splits else []
+    yield Section("Sweeps", [*over_splits, *sweeps(main, shown)])
+    yield Section("Thresholds and errors", [*_errors(main, shown), figures.distributions(shown)])
+    yield Section("Calibration", list(figures.calibration(shown)))
+    yield Section("As in the papers", list(papers(main, shown)))
+    for findings in others:
+        own = [tables.overview(findings), tables.by_subset(findings), tables.differences(findings)]
+        own += _errors(findings, findings.only(labels))
+        name = findings.condition.name
+        moved = [table._replace(name=f"under-{name}/{table.name}") for table in own]
+        yield Section(f"Under {name}", moved, folded=True)
+
+
+def _errors(findings: Findings, shown: Findings) -> Iterator[Table]:
+    speech, best = errors.Speech(findings), (shown.ranking or findings.ranking)[0]
+    yield tables.operating_points(findings)
+    yield from errors.by_length(findings, speech)
+    yield from errors.worst_trials(findings, speech, best)
+    yield errors.hardest_models(findings, best)
+
+
+def _without_empty_parts(sections: Iterator[Section]) -> list[Section]:
+    kept = []
+    for section in sections:
+        if parts := [part for part in section.parts if isinstance(part, Figure) or len(part.cells)]:
+            kept.append(section._replace(parts=parts))
+    return kept
+
+
+def _as_text(table: Table) -> str:
+    text = table.cells.to_string(index=False)
+    return text if table.name == "overview" else f"{table.title}. {table.caption}\n{text}"
+
+
+def for_a_paper(cells: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
+    """The rows of the chosen systems, in the order and under the names that the user gave."""
+    if not labels:
+        return cells
+    for column in ("System", "Second"):
+        if column in cells:
+            place = cells[column].map({name: place for place, name in enumerate(labels)})
+            cells = cells.loc[place.dropna().sort_values(kind="stable").index]
+    return cells.replace({column: labels for column in NAMING_COLUMNS if column in cells})
+
+
+def _write_table(output: Output, table: Table, labels: dict[str, str]) -> None:
+    write_text(output.file(f"report/{table.name}.tsv"), as_tsv(table.cells))
+    write_text(output.file(f"report/{table.name}.md"), as_markdown(table.cells))
+    write_text(output.file(f"report/{table.name}.tex"), as_latex(for_a_paper(table.cells, labels)))
+
+
+def _write_figures(output: Output, drawn: list[Figure]) -> dict[str, bytes]:
+    """Returns each figure's PNG, by its name."""
+    if drawn:
+        import matplotlib.figure  # noqa: F401 (It is imported once, before the workers fork.)
+    pictures = {}
+    rendered = output.runner.map(plots.render, [figure.job for figure in drawn])
+    for figure, files in zip(drawn, rendered, strict=True):
+        pictures[figure.name] = files["png"]
+        for suffix, content in files.items():
             with replacing(output.file(f"report/{figure.name}.{suffix}")) as stream:
                 stream.write(content)
-    pngs = [(figure, png) for figure, (png, _) in zip(drawn, pictures, strict=True)]
-    remarks = page.remarks(stamps) + left_out
-    parts = {"answer": answer, "tables": shown, "figures": pngs, "remarks": remarks}
-    write_text(output.file("report.html"), page.render(inspector, stamps, **parts))
-    overview = [table.cells.to_string(index=False) for table in shown[:1]]
-    synthetic = ["The voices are synthetic."] * stamps[experiment.data].notes["synthetic"]
-    return "\n".join([*overview, "", *answer, *synthetic])
+    return pictures

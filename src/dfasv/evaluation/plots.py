@@ -1,0 +1,199 @@
+"""Drawing, from plain arrays. Series differ in colour (Okabe and Ito's palette), in dashes and in
+markers. Every legend stands below its axes, where it can cover no curve."""
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from dfasv.maths.metrics import CostOptions
+
+COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)), (0, (1, 3)))
+MARKERS = "os^DvPX*"
+GREY = COLOURS[-1]
+TICKS = np.array([0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95])
+STYLE: Any = {
+    "text.parse_math": False,
+    "axes.grid": True,
+    "grid.color": "#e4e4e4",
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "pdf.fonttype": 42,
+    "legend.fontsize": 9,
+    "legend.handlelength": 3.2,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+PANELS_ABREAST = 3
+LETTER, HANDLE, LEGEND_ROW = 0.075, 0.8, 0.2  # inches in a legend
+Series = dict[str, list[tuple[float, ...]]]  # label -> points, each (x, y) or (x, y, low, high)
+Rates = tuple[np.ndarray, np.ndarray]  # misses and false alarms, at each threshold
+_drawing = Lock()  # The style is global, and a Dask worker may have several threads.
+
+
+class Axis(NamedTuple):
+    label: str
+    doubling: bool = False  # Its scale is logarithmic.
+    names: Sequence[str] = ()  # If there are any, x counts through them.
+
+
+def render(draw: Callable[..., None], *arguments: Any) -> dict[str, bytes]:
+    """A figure as png and as pdf."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with _drawing, matplotlib.rc_context(STYLE):
+        figure, png, pdf = Figure(layout="constrained"), io.BytesIO(), io.BytesIO()
+        draw(figure, *arguments)
+        figure.savefig(png, format="png", dpi=130)
+        figure.set_layout_engine("none")  # It is laid out already.
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def _style(number: int) -> dict[str, Any]:
+    """After the colours run out, they come round again with other dashes."""
+    round_, place = divmod(number, len(COLOURS))
+    dashes = DASHES[(place + round_) % len(DASHES)]
+    return {"color": COLOURS[place], "linestyle": dashes, "linewidth": 1.5}
+
+
+def _panels(figure: Any, count: int, width: float, height: float, **sharing: bool) -> list[Any]:
+    """So many axes, each of this size in inches."""
+    rows = math.ceil(count / PANELS_ABREAST)
+    columns = math.ceil(count / rows)
+    figure.set_size_inches(width * columns, height * rows)
+    grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return grid[:count]
+
+
+def _legend(figure: Any, lines: dict[str, Any]) -> None:
+    """The figure grows to hold the legend, so the axes keep their size."""
+    entry = HANDLE + LETTER * max(map(len, lines))
+    width = max(figure.get_figwidth(), entry)
+    columns = min(len(lines), int(width / entry))
+    height = figure.get_figheight() + LEGEND_ROW * math.ceil(len(lines) / columns)
+    figure.set_size_inches(width, height)
+    labels = [f" {label}" for label in lines]  # matplotlib hides a label that starts with _.
+    figure.legend(lines.values(), labels, loc="outside lower center", ncols=columns)
+
+
+def det(figure: Any, panels: dict[str, dict[str, Rates]], costs: CostOptions) -> None:
+    """Misses against false alarms, on the scale that makes Gaussian scores give straight lines."""
+    size = (6.4, 5.2) if len(panels) == 1 else (3.7, 3.7)
+    every = [rates for curves in panels.values() for rates in curves.values()]
+    rarest = min(alarms[alarms > 0].min() for _, alarms in every)
+    highest = max(rates[0][costs.cost(*rates).argmin()] for rates in every)
+    xlim = ndtri([np.clip(rarest / 2, 2e-4, 0.1), 0.5])
+    ylim = ndtri([0.005 if highest > 0.1 else 0.001, np.clip(highest + 0.2, 0.6, 0.99)])
+    order = list(dict.fromkeys(name for curves in panels.values() for name in curves))
+    drawn = {}
+    for axes, (title, curves) in zip(
+        _panels(figure, len(panels), *size), panels.items(), strict=True
+    ):
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_ticks(ndtri(TICKS / 100), [f"{tick:g}" for tick in TICKS], fontsize=9)
+        for name, rates in curves.items():
+            style, cost = _style(order.index(name)), costs.cost(*rates)
+            y, x = ndtri(np.clip(rates, 1e-7, 1 - 1e-7))
+            is_perfect = len(panels) == 1 and not cost.min()
+            [drawn[f"{name}: no errors" if is_perfect else name]] = axes.plot(x, y, **style)
+            best = np.clip(x[cost.argmin()], *xlim), np.clip(y[cost.argmin()], *ylim)
+            axes.plot(*best, "o", mfc="none", mec=style["color"], ms=10, mew=1.5, clip_on=False)
+        axes.set(xlim=xlim, ylim=ylim, xlabel="False alarms, %", ylabel="Misses, %", title=title)
+    _legend(figure, drawn)
+
+
+def ranking(figure: Any, names: list[str], panels: dict[str, np.ndarray]) -> None:
+    """Each panel is (systems, 3): a value and the ends of its interval."""
+    width = 3.2 + LETTER * max(map(len, names)) / len(panels)
+    row, places = (
+        _panels(figure, len(panels), width, 0.9 + 0.22 * len(names), sharey=True),
+        range(len(names)),
+    )
+    for axes, (label, values) in zip(row, panels.items(), strict=True):
+        axes.hlines(places, values[:, 1], values[:, 2], color=COLOURS[1])
+        axes.plot(values[:, 0], places, "o", color=COLOURS[0], clip_on=False)
+        axes.set(xlabel=label, xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
+    row[0].set_yticks(places, names, fontsize=9)
+
+
+def distributions(figure: Any, panels: dict[str, tuple[np.ndarray, ...]]) -> None:
+    """Each panel has the bins' edges, and the densities of the nontarget and the target scores."""
+    drawn = {}
+    for axes, (name, (edges, *densities)) in zip(
+        _panels(figure, len(panels), 4.0, 2.8), panels.items(), strict=True
+    ):
+        for number, kind in enumerate(("nontarget trials", "target trials")):
+            drawn[kind] = axes.stairs(densities[number], edges, **_style(number + 1))
+        axes.set(xlabel="Score", ylabel="Density", title=name)
+    _legend(figure, drawn)
+
+
+def bayes_error(
+    figure: Any, log_odds: np.ndarray, curves: dict[str, tuple[np.ndarray, ...]], marked: float
+) -> None:
+    """Each system has its actual error and its minimum, at every prior."""
+    [axes], drawn = _panels(figure, 1, 6.4, 4), {}
+    for colour, (name, (actual, least)) in zip(COLOURS, curves.items(), strict=False):
+        [drawn[f"{name}: actual"]] = axes.plot(log_odds, actual, color=colour)
+        [drawn[f"{name}: minimum"]] = axes.plot(log_odds, least, ":", color=colour)
+    axes.axvline(marked, color=GREY, lw=1)
+    axes.set(xlabel="Prior log-odds", ylabel="Normalized Bayes error", ylim=(0, 1.25))
+    _legend(figure, drawn)
+
+
+def reliability(figure: Any, curves: dict[str, tuple[np.ndarray, ...]]) -> None:
+    """Each system has the ratios that it stated, and those that were then observed."""
+    [axes], drawn = _panels(figure, 1, 6.4, 4), {}
+    axes.axline((0, 0), slope=1, color=GREY, lw=1)
+    for number, (name, points) in enumerate(curves.items()):
+        [drawn[name]] = axes.plot(*points, marker=MARKERS[number], ms=5, **_style(number))
+    axes.set(xlabel="Stated log-likelihood ratio", ylabel="Observed log-likelihood ratio")
+    _legend(figure, drawn)
+
+
+def lines(figure: Any, along: Axis, panels: dict[str, Series]) -> None:
+    ticks = sorted(
+        {p[0] for series in panels.values() for points in series.values() for p in points}
+    )
+    row, drawn = _panels(figure, len(panels), 7 if len(panels) == 1 else 4.8, 3.6), {}
+    for axes, (ylabel, series) in zip(row, panels.items(), strict=True):
+        for number, (label, points) in enumerate(series.items()):
+            x, y, *ends = np.array(sorted(points), float).T
+            style = _style(number) | {"marker": MARKERS[number % len(MARKERS)], "ms": 5}
+            if ends:  # The series stand side by side, so that their bars can be told apart.
+                shift = 0.012 * (number - (len(series) - 1) / 2)
+                if along.doubling:
+                    x *= (ticks[-1] / ticks[0]) ** shift
+                else:
+                    x += (ticks[-1] - ticks[0]) * shift
+                axes.vlines(x, *ends, color=style["color"], lw=0.8, alpha=0.6)
+            [drawn[label]] = axes.plot(x, y, **style)
+        axes.set(xlabel=along.label, ylabel=ylabel, xscale="log" if along.doubling else "linear")
+        names = [along.names[int(tick)] if along.names else f"{tick:g}" for tick in ticks]
+        axes.set_xticks(ticks, names, fontsize=9)
+        axes.minorticks_off()
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(bottom=max(bottom, -0.02 * top))
+    _legend(figure, drawn)
+
+
+def centres(figure: Any, before: np.ndarray, after: dict[str, np.ndarray]) -> None:
+    """Two dimensions of the Gaussians' means, and an arrow to where each went."""
+    row = _panels(figure, len(after), 4.8, 4.6, sharex=True, sharey=True)
+    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.003}
+    for axes, (name, moved) in zip(row, after.items(), strict=True):
+        axes.plot(*before.T, ".", color=GREY, ms=2)
+        axes.quiver(*before.T, *(moved - before).T, color=COLOURS[2], **arrows)
+        share = np.mean(np.abs(moved - before).max(axis=1) > 1e-4)
+        axes.set(xlabel="Second feature", ylabel="Third feature")
+        axes.set_title(f"{name}: {share:.0%} of the centres moved")

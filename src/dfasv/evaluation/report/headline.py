@@ -1,0 +1,107 @@
+"""The sentences that open the report: doubts about the labels, then which system is best."""
+
+from itertools import combinations
+
+import numpy as np
+
+from dfasv.evaluation.report.findings import FEWEST_FOR_A_VERDICT, Findings
+from dfasv.formats.corpora.folders import ONE_FOLDER_EACH
+from dfasv.formats.datadir import DataDir
+from dfasv.maths.same_person import likely_pairs
+from dfasv.pipeline.experiment import MAIN
+
+ENOUGH_ERRORS = 30  # A rate is then known to about 30%, at 90% confidence.
+ENOUGH_SPEAKERS = 30  # Errors cluster by speaker, so the same rule holds for the speakers.
+MOST_PAIRS, MOST_TIED, MOST_RIVALS = 20, 4, 100
+RELABEL = "If they are one person, label their trials as targets, or drop them, and run again."
+
+
+def same_person_warning(findings: Findings) -> list[str]:
+    """Nothing, unless some nontarget trials look like one person's."""
+    key, scores = findings.key, findings.scores(findings.ranking[0])
+    heard = ~np.isnan(scores)
+    pairs = likely_pairs(scores[heard], key.trials.is_target[heard], key.speakers[:, heard])
+    if not pairs:
+        return []
+    people = DataDir(findings.condition.data).table("model2spk")
+
+    def name_of(speaker: int) -> str:
+        if len(rows := np.flatnonzero(key.speakers[0] == speaker)):
+            model = key.trials.models[key.trials.model[rows[0]]]
+            return people.get(model, model)
+        test = key.trials.tests[key.trials.test[np.argmax(key.speakers[1] == speaker)]]
+        return f"the speaker of {test}"
+
+    named = [f"{name_of(pair.first)} and {name_of(pair.second)}" for pair in pairs[:MOST_PAIRS]]
+    if len(pairs) > MOST_PAIRS:
+        named.append(f"{len(pairs) - MOST_PAIRS} more pairs")
+    corpus = findings.inspector.experiment.recall().get("corpus", {})
+    is_main = findings.condition.name == MAIN
+    where = "" if is_main else f" under {findings.condition.name}"
+    return [
+        f"Check the labels{where}. These are likely the same person: {'; '.join(named)}.",
+        f"Their {sum(pair.trials for pair in pairs):,} trials count as an impostor's, but score "
+        "like a speaker's own. If the labels are wrong, so is every figure in this report.",
+        ONE_FOLDER_EACH if is_main and corpus.get("kind") == "folders" else RELABEL,
+    ]
+
+
+def answer(findings: Findings, labels_in_doubt: bool) -> list[str]:
+    """Which system is best, whether significantly, and how far that can be trusted."""
+    best = findings.ranking[0]
+    cost, eer = findings.row(best)["min_dcf"], findings.row(best)["eer"]
+    tied = [name for name in findings.ranking if findings.row(name)["min_dcf"] == cost]
+    sentences = [f"{best} has the lowest minDCF: {cost:.4f}, with an EER of {eer:.2f}%."]
+    if len(tied) > 1:
+        more = f" and {len(tied) - MOST_TIED} more" if len(tied) > MOST_TIED else ""
+        sentences = [f"{', '.join(tied[:MOST_TIED])}{more} tie for the lowest minDCF: {cost:.4f}."]
+    for other, (role, difference) in _rivals(findings).items():
+        if other not in tied:
+            gain = 1 - cost / findings.row(other)["min_dcf"]
+            judged = "" if labels_in_doubt else _significance(findings, difference)
+            sentences.append(f"That is {gain:.1%} below {role}, {other}{judged}.")
+    if len(findings.systems) > 2 and len(sentences) > 1 and not labels_in_doubt:
+        sentences.append(
+            f"The intervals allow for having picked the best of {len(findings.systems)} systems."
+        )
+    if findings.systems[best].swept:
+        sentences.append(
+            "The best system's settings were picked from a sweep on these trials, so its result is "
+            "a development figure. Confirm it on other speakers."
+        )
+    return sentences + _too_few(findings)
+
+
+def _rivals(findings: Findings) -> dict[str, tuple[str, np.ndarray]]:
+    """The best system's difference from its baseline, and from the runner-up."""
+    best, rivals = findings.ranking[0], {}
+    if (baseline := findings.baseline(best)) != best:
+        rivals[baseline] = "the baseline", findings.against_baselines("min_dcf")[best]
+    if len(findings.ranking) > 1 and findings.ranking[1] != baseline:
+        # Any two systems might have come first and second, so every pair counts as a comparison.
+        pairs = list(combinations(findings.ranking[:MOST_RIVALS], 2))
+        rivals[findings.ranking[1]] = "the runner-up", findings.differences(pairs, "min_dcf")[0]
+    return rivals
+
+
+def _significance(findings: Findings, difference: np.ndarray) -> str:
+    _, low, high = difference
+    if np.isnan(low) or findings.people < FEWEST_FOR_A_VERDICT:
+        return ""
+    word = "significant" if high < 0 else "not significant"
+    return f": {word} (95% interval of the difference {low:+.4f} to {high:+.4f})"
+
+
+def _too_few(findings: Findings) -> list[str]:
+    row, sentences = findings.row(findings.ranking[0]), []
+    if (misses := round(row["targets"] * row["eer"] / 100)) < ENOUGH_ERRORS:
+        sentences.append(
+            f"There are too few trials to rely on this: the EER rests on {misses} misses in "
+            f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."
+        )
+    if findings.people < ENOUGH_SPEAKERS:
+        sentences.append(
+            f"There are too few speakers to rely on this: {findings.people} have target trials, "
+            f"where it takes {ENOUGH_SPEAKERS}. With so few, the intervals are too narrow."
+        )
+    return sentences

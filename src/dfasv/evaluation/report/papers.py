@@ -1,0 +1,184 @@
+"""The two papers' tables and figures. Each appears once its systems have been scored."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dfasv.evaluation import plots
+from dfasv.evaluation.report.figures import curves
+from dfasv.evaluation.report.findings import Findings
+from dfasv.evaluation.report.parts import CIRCLES, METRICS, Figure, Table
+from dfasv.evaluation.report.tables import BUILT_IN_SUBSETS, change
+from dfasv.formats.archives import Archive
+from dfasv.formats.tables import read_lines
+from dfasv.maths.evaluation import agreement
+from dfasv.systems.design import Design
+
+MOST_CURVES, MOST_ITERATIONS = len(plots.COLOURS), 8
+# Table 1 of Chao, Tsai and Wang: minDCF on NIST 2001.
+PAPER = {
+    "map": 0.0460,
+    "map+mve": 0.0434,
+    "map+lr-mvse": 0.0394,
+    "map+e-mvse70": 0.0413,
+    "map+e-mvse140": 0.0415,
+    "map+sim-lr-mvse": 0.0390,
+    "map+sim-e-mvse70": 0.0420,
+    "map+sim-e-mvse140": 0.0416,
+}
+
+
+def papers(findings: Findings, shown: Findings) -> Iterator[Table | Figure]:
+    yield _by_gender(findings)
+    yield _agreement(findings)
+    yield _times(findings)
+    for figures in (_negatives, _adapters, _iterations, _simplified, _short_enrollment, _centres):
+        yield from figures(shown)
+
+
+def _by_gender(findings: Findings) -> Table:
+    rows = []
+    for name in sorted(findings.ranking, key=lambda name: [*PAPER, name].index(name)):
+        row = {"System": name}
+        for subset, values in findings.measured[name].notes["subsets"].items():
+            if subset in BUILT_IN_SUBSETS:
+                row[f"minDCF {subset}"] = f"{values['min_dcf']:.4f}"
+                row[f"EER % {subset}"] = f"{values['eer']:.2f}"
+        paper = f"{PAPER[name]:.4f}" if name in PAPER else ""
+        if paper and name != "map":
+            paper += f" ({PAPER[name] / PAPER['map'] - 1:+.1%})"
+        rows.append(row | {"Change": change(findings, name), "The paper's minDCF": paper})
+    title = "Pooled and by gender (the DFA paper's Table 1)"
+    caption = "The last column is not ours: it is Chao, Tsai and Wang's Table 1, on NIST 2001."
+    return Table("table1", title, caption, pd.DataFrame(rows))
+
+
+def _agreement(findings: Findings) -> Table:
+    rows, outside = [], [name for name in findings.ranking if findings.systems[name].outside]
+    for name in dict.fromkeys(["map+lr-mvse", findings.ranking[0], *outside]):
+        if name in findings.systems and (base := findings.baseline(name)) != name:
+            pair = findings.detection(base), findings.detection(name)
+            for *counts, p in map(dict.values, agreement(*pair, findings.costs)):
+                rows.append([base, name, *counts, format(p, ".2g")])
+    cases = "Both right", "Only first", "Only second", "Both wrong"
+    cells = pd.DataFrame(rows, columns=["First", "Second", "Trials", *cases, "McNemar p"])
+    caption = (
+        "Decisions at each system's minDCF threshold. McNemar's test takes trials as "
+        "independent, which they are not: trust the bootstrap more."
+    )
+    return Table("table2", "Agreement (the DFA paper's Table 2)", caption, cells)
+
+
+def _full_form(name: str) -> str | None:
+    """Of a simplified adapter's system."""
+    return name.replace("+sim-", "+") if "+sim-" in name else None
+
+
+def _times(findings: Findings) -> Table:
+    adapted, rows = findings.where(adapter=...), []
+    seconds = {name: findings.models(name)[1].notes["seconds"] for name in adapted}
+    for name, taken in seconds.items():
+        full = seconds.get(_full_form(name) or "")
+        rows.append([name, f"{1000 * taken:.1f}", f"{taken / full:.2f}" if full else ""])
+    cells = pd.DataFrame(rows, columns=["System", "ms a speaker", "Share of the full form"])
+    caption = (
+        "The median processor time in the adapter itself. The paper expects a quarter for the "
+        "simplified forms, given as many positives as negatives."
+    )
+    return Table("times", "Adaptation time", caption, cells)
+
+
+def _det(findings: Findings, names: list[str]) -> tuple[object, ...]:
+    return plots.det, {"": curves(findings, names[:MOST_CURVES])}, findings.costs
+
+
+def _negatives(findings: Findings) -> Iterator[Figure]:
+    fewer = findings.where(adapter=..., negatives=...)
+    if not fewer or "map" not in findings.systems:
+        return
+    series: plots.Series = {findings.label("map"): []}
+    for name, design in (findings.where(adapter=...) | fewer).items():
+        if any(other.adapter == design.adapter for other in fewer.values()):
+            count = findings.models(name)[1].notes["negatives"]
+            for family, member in ((replace(design, negatives=0).name, name), ("map", "map")):
+                point = count, findings.row(member)["min_dcf"]
+                series.setdefault(findings.label(family), []).append(point)
+    job = plots.lines, plots.Axis("Negative samples for each target"), {"minDCF": series}
+    yield Figure("fig3-negatives", "minDCF against negatives (the DFA paper's Fig. 3)", "", job)
+
+
+def _adapters(findings: Findings) -> Iterator[Figure]:
+    full = [name for name in findings.where() | findings.where(adapter=...) if not _full_form(name)]
+    if len(full) > 2:
+        yield Figure("fig4-det", "The adapters (Fig. 4)", CIRCLES, _det(findings, full))
+
+
+def _iterations(findings: Findings) -> Iterator[Figure]:
+    negatives: plots.Series = defaultdict(list)
+    positives: plots.Series = defaultdict(list)
+    for name in list(findings.where(adapter=...))[:MOST_CURVES]:
+        histories = defaultdict(list)
+        for _, line in read_lines(findings.models(name)[0] / "history"):
+            model, _iteration, _loss, *counts = line.split()
+            histories[model].append(list(map(int, counts)))
+        longest = max(map(len, histories.values()), default=0)
+        for step in range(min(MOST_ITERATIONS + 1, longest)):
+            # A model that stopped early keeps its last counts.
+            latest = [history[min(step, len(history) - 1)] for history in histories.values()]
+            for series, mean in zip((positives, negatives), np.mean(latest, axis=0), strict=True):
+                series[findings.label(name)].append((step, mean))
+    if negatives:
+        caption = (
+            "The mean over the targets. Iteration 0 is the enrolled model. "
+            "Simplified forms see no positives."
+        )
+        panels = {"Mis-verified negatives": negatives, "Mis-verified positives": positives}
+        job = plots.lines, plots.Axis("Iteration"), panels
+        yield Figure("fig5-iterations", "Mis-verified samples by iteration (Fig. 5)", caption, job)
+
+
+def _simplified(findings: Findings) -> Iterator[Figure]:
+    adapted = findings.where(adapter=...)
+    pairs = [[full, name] for name in adapted if (full := _full_form(name)) and full in adapted]
+    if pairs:
+        panels = {findings.label(pair[0]): curves(findings, pair) for pair in pairs[:3]}
+        job = plots.det, panels, findings.costs
+        yield Figure("fig6-simplified", "Full and simplified (Fig. 6)", CIRCLES, job)
+
+
+def _short_enrollment(findings: Findings) -> Iterator[Figure]:
+    short = findings.where(seconds=...) | findings.where(enroll=..., seconds=...)  # MAP is first.
+    if len({design.seconds for design in short.values()}) > 1:
+        panels: dict[str, plots.Series] = {title: {} for title in METRICS}
+        for name, design in short.items():
+            for title, metric in METRICS.items():
+                point = design.seconds, *findings.with_interval(name, metric)
+                panels[title].setdefault(Design(design.enroll).name, []).append(point)
+        job = plots.lines, plots.Axis("Seconds of enrollment speech", doubling=True), panels
+        title = "Error against enrollment length"
+        yield Figure("enrollment-length", title, "Bars are 95% intervals.", job)
+    if len(at_four := [name for name, design in short.items() if design.seconds == 4]) > 1:
+        title = "DET curves with 4 s of enrollment"
+        yield Figure("det-4s", title, CIRCLES, _det(findings, at_four))
+
+
+def _centres(findings: Findings) -> Iterator[Figure]:
+    names, model = ("map-4s", "kemllr-4s"), findings.key.trials.models[0]
+    if not findings.systems.keys() >= set(names):
+        return
+    ubm = Archive(findings.models(names[0])[0] / "anti.scp")[model]
+    if ubm.shape[1] > 2:
+        moved = {
+            findings.label(name): Archive(findings.models(name)[0] / "target.scp")[model][:, 1:3]
+            for name in names
+        }
+        caption = (
+            f"Model {model}. Dots are the UBM's centres, "
+            "and arrows show where 4 s of speech took them."
+        )
+        yield Figure(
+            "centres", "How far the centres move", caption, (plots.centres, ubm[:, 1:3], moved)
+        )

@@ -1,0 +1,47 @@
+"""What a report is made of."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+CIRCLES = "Circles mark the minDCF; one on an axis lies beyond it."
+METRICS = {"minDCF": "min_dcf", "EER, %": "eer"}  # as they are titled, and their columns
+
+
+class Table(NamedTuple):
+    """Every cell is formatted already. `name` is that of its files in report/."""
+
+    name: str
+    title: str
+    caption: str
+    cells: pd.DataFrame
+    links: Mapping[str, str] = {}  # On the page, a cell with this text leads to this address.
+
+
+class Figure(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    job: tuple[Any, ...]  # the arguments of `plots.render`
+
+
+class Section(NamedTuple):
+    title: str
+    parts: Sequence[Table | Figure]
+    folded: bool = False  # The page shows only its title until it is clicked.
+
+
+def number(value: float, form: str) -> str:
+    return "" if pd.isna(value) else format(value, form)
+
+
+def with_interval(estimate: Iterable[float], form: str) -> str:
+    value, low, high = estimate
+    text = format(value, form)
+    return text if pd.isna(low) else f"{text} [{low:{form}}, {high:{form}}]"
+
+
+def both_metrics(row: Mapping[str, float] | None) -> str:
+    """The cell of a table that has a column for each condition or subset."""
+    return f"{row['min_dcf']:.4f} ({row['eer']:.2f}%)" if row else ""

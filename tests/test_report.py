@@ -1,0 +1,189 @@
+"""The report's tables and figures, against values that are worked out here from the score files."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from dfasv.errors import UserError
+from dfasv.evaluation import plots
+from dfasv.evaluation.choosing import parse_choice
+from dfasv.evaluation.report.errors import length_ranges
+from dfasv.evaluation.report.figures import observed_ratios
+from dfasv.maths.metrics import CostOptions, Detection
+from helpers import Recipe, record, write
+
+THEIRS = "<b>_theirs&"
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory, finished):
+    """A run with a condition that has subsets, two sweeps, and another tool's scores."""
+    recipe = Recipe(shutil.copytree(finished.folder, tmp_path_factory.mktemp("bench") / "recipe"))
+    trials = [line.split() for line in (recipe.data / "trials").read_text().splitlines()]
+    noise = np.random.default_rng(0).normal(size=len(trials))
+    lines = (
+        f"{value + (label == 'target'):.6f} {model} {test} {value:.3f}\n"
+        for (model, test, label), value in zip(trials, noise, strict=True)
+    )
+    write(recipe.folder / "theirs", "".join(lines))
+    write(
+        recipe.folder / "calls/trials",
+        "".join(f"{m} {t} {label} {'Y' if t.endswith('0') else 'N'}\n" for m, t, label in trials),
+    )
+    recipe.output = recipe.run(
+        *("--condition", "calls:calls", "--scores", f"{THEIRS}:theirs"),
+        *("--columns", "score,model,test"),
+        *("--sweep", "cohort.cohort-size=2,4", "--sweep", "ubm.seed=0,1"),
+    )
+    return recipe
+
+
+def table(recipe, name):
+    return pd.read_csv(recipe.exp / f"report/{name}.tsv", sep="\t", dtype=str, na_filter=False)
+
+
+def results(recipe, condition="main", subset="all"):
+    rows = pd.read_csv(recipe.exp / "results.tsv", sep="\t")
+    assert rows.columns[-1] == "condition"
+    return rows[(rows.condition == condition) & (rows.subset == subset)].set_index("system")
+
+
+def test_systems_by_conditions_and_subsets(bench):
+    cells = table(bench, "conditions").set_index("System")
+    for condition in ("main", "calls"):
+        for name, row in results(bench, condition).iterrows():
+            assert cells[condition][name].startswith(f"{row.min_dcf:.4f} ({row.eer:.2f}%)")
+    cell = table(bench, "under-calls/subsets").set_index("System")["column4 (8 targets)"]["map"]
+    assert cell.startswith(f"{results(bench, 'calls', 'column4').min_dcf['map']:.4f}")
+
+
+def test_another_tools_scores_are_in_every_comparison_as_text(bench):
+    for name in ("overview", "differences", "table1", "operating-points", "by-test-length"):
+        assert THEIRS in set(table(bench, name).System), name
+    assert THEIRS in set(table(bench, "table2").Second)
+    page = (bench.exp / "report.html").read_text()
+    assert THEIRS not in page and "&lt;b&gt;_theirs&amp;" in page
+
+
+def test_thresholds_give_the_stated_rates(bench):
+    row = table(bench, "operating-points").set_index("System").loc[THEIRS]
+    scores = bench.scores(THEIRS)
+    others = sorted(s for (model, test), s in scores.items() if not test.startswith(model))
+    own = np.array([s for (model, test), s in scores.items() if test.startswith(model)])
+    assert len(others) == 72 and row["Threshold at 1%"] == ""  # One in 100 cannot be seen in 72.
+    assert others[-4] < float(row["Threshold at 5%"]) < others[-3]
+    assert row["Misses at 5%"] == f"{np.mean(own <= others[-4]):.2%}"
+
+
+def test_sweeps_and_seeds(bench):
+    measured, family = results(bench), "map+lr-mvse@cohort.cohort-size=2"
+    costs = [measured.min_dcf[f"{family}@ubm.seed={seed}"] for seed in (0, 1)]
+    row = table(bench, "sweep-ubm.seed").set_index("Swept system").loc[family]
+    assert float(row["Mean minDCF"]) == pytest.approx(np.mean(costs), abs=1e-4)
+    assert float(row["SD of minDCF"]) == pytest.approx(np.std(costs, ddof=1), abs=1e-4)
+    assert list(table(bench, "sweep-cohort.cohort-size")["cohort.cohort-size"]) == list("2424")
+    assert (bench.exp / "report/sweep-cohort.cohort-size.pdf").exists()
+    assert "development figure" in bench.output and "too few speakers" in bench.output
+
+
+def test_the_user_chooses_and_names_the_systems(tmp_path, bench):
+    recipe = Recipe(shutil.copytree(bench.folder, tmp_path / "copy"))
+    recipe.run("--stage", 8, "--show", f"{THEIRS}:Theirs, 100%")
+    rows = (recipe.exp / "report/overview.tex").read_text().splitlines()[4:-2]
+    assert [row.split(" & ")[0] for row in rows] == [r"Theirs, 100\%"]
+    assert len(table(recipe, "overview")) == len(results(recipe)) == 9
+
+    misses = table(recipe, "worst-misses")
+    own = {pair: s for pair, s in recipe.scores(THEIRS).items() if pair[1].startswith(pair[0])}
+    assert (
+        list(zip(misses.Model, misses.Test, strict=True)) == sorted(own, key=own.get)[: len(misses)]
+    )
+    assert misses["Test audio"][0].endswith(f"my audio/{misses.Test[0]}.wav")
+    assert 0 < float(misses["Test, s"][0]) <= 3 < float(misses["Enrolled, s"][0]) <= 8
+    assert "did you mean map?" in recipe.refuses("--stage", 8, "--show", "mapp")
+
+
+def test_choices_and_labels():
+    known = ["map", "a@b.c=1", "dfa"]
+    chosen = parse_choice("dfa:DFA, 8 s,map,a@b.c=1=Swept", known)
+    assert list(chosen.items()) == [("dfa", "DFA, 8 s"), ("map", "map"), ("a@b.c=1", "Swept")]
+    assert parse_choice("all", known) == {}
+    with pytest.raises(UserError, match="same label"):
+        parse_choice("dfa:map,map", known)
+
+
+def test_the_report_opens_with_one_person_under_two_folders(tmp_path, tiny, fresh, random):
+    voices = {f"p{n}": f"fp{n}" for n in range(4)} | {"ann": "fann", "anna": "fann"}
+    lines = []
+    for folder, voice in voices.items():
+        for take in range(4):
+            record(tmp_path / "tiny" / folder / f"{take}.wav", voice, 2)
+            for model in voices:  # The tiny UBM is too weak to hear who is who, so we say it.
+                score = random.normal(8 if voices[model] == voice else 0)
+                lines.append(f"{model} {folder}/{take}.wav {score}\n")
+    corpus = "--corpus", "folders", "--corpus-dir", tmp_path / "tiny", f"--background=kaldi:{tiny}"
+    scores = write(tmp_path / "scores", "".join(lines))
+    output = fresh.run(*corpus, "--adapter", "none", "--scores", f"sharp:{scores}")
+    page = (fresh.exp / "report.html").read_text()
+    for text, later in ((output, "minDCF"), (page, 'id="answer"')):
+        assert text.index("ann and anna") < text.index("subfolder for each") < text.index(later)
+
+
+def test_evaluate_draws_any_score_files(bench, tmp_path):
+    files = "calls/trials", "Ours:exp/tiny/scores/map/scores", "theirs"
+    columns = "--columns=model,test,score", "--columns=score,model,test"
+    plot = tmp_path / "det.png"
+    output = bench.run(*files, *columns, "--subsets", "--det", plot, script="utils/evaluate.py")
+    rows = [line.split("\t") for line in output.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [
+        [s, c] for s in ("Ours", "theirs") for c in ("all", "column4")
+    ]
+    assert float(rows[1][2]) == pytest.approx(
+        results(bench, "calls", "column4").eer["map"], abs=1e-3
+    )
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_legend_covers_a_curve(random):
+    is_target = np.arange(400) < 100
+    curves = {
+        f"_a long name of a system, number {n}": Detection(
+            random.normal(n * is_target), is_target
+        ).rates
+        for n in range(8)
+    }
+    figure = Figure(layout="constrained")
+    plots.det(figure, {"a": curves, "b": curves}, CostOptions())
+    figure.draw_without_rendering()
+    [legend] = figure.legends
+    box = legend.get_window_extent()
+    assert len(legend.texts) == 8 and box.x0 >= 0 and box.x1 <= figure.bbox.x1
+    assert not any(box.overlaps(axes.get_tightbbox()) for axes in figure.axes)
+
+
+def test_true_ratios_lie_on_the_diagonal(random):
+    is_target = np.arange(200_000) < 50_000
+    ratios = random.normal(np.where(is_target, 2, -2), 2)  # The variance is twice the mean.
+    stated, observed = observed_ratios(ratios, is_target)
+    np.testing.assert_allclose(observed[abs(stated) < 4], stated[abs(stated) < 4], atol=0.2)
+
+
+def test_ranges_of_length_hold_every_trial_once():
+    seconds = np.repeat([1.0, 3, 5, 9, 200], [10, 60, 50, 80, 6])
+    ranges = length_ranges(seconds, np.arange(len(seconds)) % 2 == 0)
+    assert {name: rows.sum() for name, rows in ranges.items()} == {
+        "under 4 s": 70,
+        "4-8 s": 50,
+        "8 s or more": 86,
+    }
+
+
+def test_a_variant_after_another_adapter_gives_a_report(copied):
+    write(copied.folder / "conf/variants/small/ubm.conf", "--num-gauss=8\n")
+    copied.run("--stage", 6, "--adapter", "mve")
+    copied.run("--variant", "small")
+    assert {"map+mve", "small+map+lr-mvse"} <= set(table(copied, "overview").System)
+    assert set(table(copied, "times").System) == {"map+lr-mvse", "map+mve"}
