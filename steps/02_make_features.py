@@ -4,10 +4,12 @@ exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
 Stage 2: MFCCs and deltas, voice activity detection and feature warping (DFA paper, 6.1).
 
-The enrollment set also keeps its cepstra, so that a shortened enrollment is normalized afresh.
+An enrollment set that has no audio also keeps its cepstra, so that it can be cut short later.
 """
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +19,14 @@ from dfasv.formats.containers import BadAudio
 from dfasv.formats.sources import parse_source
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import make_features
-from dfasv.pipeline import conf, shards
+from dfasv.pipeline import conf, shards, sharing
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.shards import Shard, Treatment
 from dfasv.pipeline.stage import Stage
+from dfasv.pipeline.store import codebook_of
 from dfasv.systems.front_end import analyse, cepstra_of, finished_features
 
+SPEECH_SHARE = 0.6  # of a recording, at a low guess
 WIDE = "The recordings have the wide band, so the front end takes it, at {} Hz."
 
 
@@ -38,13 +42,15 @@ def from_audio(
         yield from zip(segments, results, strict=True)
 
 
-def extract(shard: Shard, options: MfccOptions, treatment: Treatment, keep_cepstra: bool) -> Result:
+def extract(
+    shard: Shard, options: MfccOptions, treatment: Treatment, is_enrollment: bool
+) -> Result:
     feats, cepstra, vad, bad = {}, {}, {}, {}
     for key, result in from_audio(shard, options, treatment):
         if isinstance(result, BadAudio):
             bad[key] = shards.explained(result)
         else:
-            feats[key], cepstra[key] = make_features(result, options), result
+            feats[key] = make_features(result, options)
     for key, item in shard:
         if item.segment or key in bad:
             continue
@@ -56,25 +62,52 @@ def extract(shard: Shard, options: MfccOptions, treatment: Treatment, keep_cepst
         feats[key] = finished_features(cepstra[key], options, speech)
         if speech is not None:
             vad[key] = speech
-    arrays = {"feats": feats, "cepstra": cepstra, "vad": vad} if keep_cepstra else {"feats": feats}
+    codebook = codebook_of(options)
+    records = {key: codebook.encode(m) for key, m in feats.items()} if codebook else feats
+    arrays: dict[str, Any] = {"feats": records}
+    if is_enrollment:
+        arrays |= {"cepstra": cepstra, "vad": vad}
     notes = {"shapes": {key: matrix.shape for key, matrix in feats.items()}, "bad": bad}
     return Result(arrays, notes, complete=not bad)
+
+
+def expected_size(work: list[Shard], options: MfccOptions, treatment: Treatment) -> float:
+    """In bytes, and rather too few than too many."""
+    if treatment.degradation:  # It may cut the audio short.
+        return 0
+    frames = SPEECH_SHARE * shards.rough_seconds(work) * 1000 / options.frame_shift
+    numbers = frames * options.num_ceps * (options.delta_order + 1) * (1 + len(treatment.copies))
+    return numbers * (2 if codebook_of(options) else 4)
+
+
+def notes_of_twins(stage: Stage, donor: Path, shared: dict[str, str]) -> dict[str, Any]:
+    """What `extract` would have noted of the tests that have the enrollment's features."""
+    frames = stage.folder(donor).table("utt2num_frames")
+    dimension = stage.inspector.require(donor).notes["dimension"]
+    shapes = {key: (int(frames[twin]), dimension) for key, twin in shared.items()}
+    return {"shapes": shapes, "bad": {}}
 
 
 def main() -> None:
     parser = Parser(__doc__)
     parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
     stage, problems = Stage(2, parser, MfccOptions), Problems()
-    for design, each in stage.sets():
+    for design, condition, each in stage.sets():
         folder, options = stage.layout(design).features(each), stage.settings(MfccOptions, design)
         treatment, inputs, settings = stage.treatment(design, each)
         again = shards.reason_to_retry(stage.inspector.stamp(folder))
         if output := stage.begin(folder, inputs, [options, *settings], again=again):
             work = shards.shards(each.data)
-            jobs = [(shard, options, treatment, each.kind == "enroll") for shard in work]
+            donor = stage.layout(design).features(condition.enroll)
+            shared = sharing.share(output, donor, "feats", sharing.enrolled_twins(each, condition))
+            left = [[pair for pair in shard if pair[0] not in shared] for shard in work]
+            left = [shard for shard in left if shard]
+            jobs = [(shard, options, treatment, each.kind == "enroll") for shard in left]
             noise = treatment.noise and treatment.noise.identity
-            states = [[noise, *((key, item.state) for key, item in shard)] for shard in work]
-            notes = output.run(extract, jobs, states)
+            states = [[noise, *((key, item.state) for key, item in shard)] for shard in left]
+            notes = output.run(extract, jobs, states, expected_size(left, options, treatment))
+            if shared:
+                notes.append(notes_of_twins(stage, donor, shared))
             skip, copies = stage.arguments.skip_bad_audio, treatment.copies
             if faults := shards.check_utterances(output, work, notes, each.kind, skip, copies):
                 problems += faults

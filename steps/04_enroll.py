@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dfasv.commands import Parser, run
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.models import MANY_MODELS, save_common_part, size_of_means, store_only_some
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import StoredFrames, models_as_archives
@@ -20,7 +21,17 @@ from dfasv.pipeline.store import StoredFrames, models_as_archives
 def enroll(trained: Trained, stored: StoredFrames, speakers: Sequence[str], gender: str) -> Result:
     system = trained.scorer
     models = {name: system.first_model(stored.speaker(name, gender), gender) for name in speakers}
-    return Result(models_as_archives(models))
+    archives = models_as_archives(models)
+    return Result({kind: archives[kind] for kind in archives.keys() - system.common_part(gender)})
+
+
+def too_many_to_store(trained: Trained, stored: StoredFrames) -> bool:
+    """Whether there are very many MAP models, which would take more room than their features."""
+    design, count = trained.design, len(stored.utterances)
+    if count <= MANY_MODELS or design.enroll != "map" or design.seconds:
+        return False
+    size = size_of_means(trained.scorer, stored.genders(trained.groups))
+    return size > 2 * trained.scorer.dim * sum(stored.frame_counts().values())
 
 
 def main() -> None:
@@ -32,8 +43,12 @@ def main() -> None:
             inputs.append(layout.subspace)
         if output := stage.begin(folder, inputs, method.options, [method.path]):
             trained, stored = Trained(design, output), stage.speech(design, condition.enroll)
-            work = speaker_batches(stored.genders(trained.groups))
-            output.run(enroll, [(trained, stored, *batch) for batch in work])
+            genders = stored.genders(trained.groups)
+            if too_many_to_store(trained, stored):
+                genders = store_only_some(output, genders)
+            jobs = [(trained, stored, *batch) for batch in speaker_batches(genders)]
+            output.run(enroll, jobs, size=size_of_means(trained.scorer, genders))
+            save_common_part(output, trained.scorer, genders)
             output.finish()
 
 

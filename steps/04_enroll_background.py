@@ -2,7 +2,7 @@
 """:"
 exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
-Stage 4: the background speakers' statistics and MAP models.
+Stage 4: the background speakers' statistics, from which their MAP models follow.
 
 Cohorts, eigenspaces and score normalization all draw on these.
 """
@@ -16,6 +16,7 @@ from dfasv.commands import Parser, run
 from dfasv.maths.enrollment import MapOptions
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.models import size_of_means
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import StoredFrames
@@ -31,7 +32,6 @@ def enroll(
         if len(speech.rows):
             model = model_speaker(speech, trained.scorer.of(group).ubm, options)
             arrays[f"stats_{group}"][speaker] = np.column_stack(model.statistics)
-            arrays[f"means_{group}"][speaker] = model.means
             arrays["fit"][speaker] = np.array([model.fit])
     return Result(arrays)
 
@@ -44,7 +44,8 @@ def main() -> None:
         if output := stage.begin(layout.background, layout.speech(background), [options]):
             trained, stored = Trained(design, output), stage.speech(design, background)
             work = speaker_batches(stored.genders(trained.groups), least=10)
-            output.run(enroll, [(trained, stored, options, *batch) for batch in work])
+            size = size_of_means(trained.scorer, stored.genders(trained.groups))
+            output.run(enroll, [(trained, stored, options, *batch) for batch in work], size=size)
             output.finish()
 
 

@@ -13,18 +13,20 @@ from dfasv.formats.tables import write_rows
 from dfasv.maths.cohort import CohortOptions
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.jobs import by_weight
+from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import Folder, StoredFrames
+from dfasv.pipeline.store import StoredFrames
 
 MOST_MODELS, MOST_FRAMES, FEWEST_JOBS = 64, 600_000, 16
 
 
 def select(
-    trained: Trained, stored: StoredFrames, models: Folder, names: Sequence[str], gender: str
+    trained: Trained, stored: StoredFrames, models: StoredModels, names: Sequence[str], gender: str
 ) -> Result:
-    speakers = [(stored.speaker(name, gender), models.model(name)) for name in names]
-    return Result({}, dict(zip(names, trained.scorer.cohorts(speakers, gender), strict=True)))
+    system = trained.scorer
+    speakers = [(stored.speaker(n, gender), models.model(n, gender, system)) for n in names]
+    return Result({}, dict(zip(names, system.cohorts(speakers, gender), strict=True)))
 
 
 def model_batches(stored: StoredFrames, groups: Sequence[str]) -> Iterator[tuple[list[str], str]]:
@@ -47,7 +49,7 @@ def main() -> None:
         inputs = [*speech, layout.background, layout.first_models(enroll)]
         if output := stage.begin(layout.cohorts(enroll), inputs, [options]):
             trained, stored = Trained(design, output), stage.speech(design, enroll)
-            models = stage.folder(layout.first_models(enroll))
+            models = stage.models(layout.first_models(enroll))
             jobs = [(trained, stored, models, *b) for b in model_batches(stored, trained.groups)]
             cohorts = {m: own for part in output.run(select, jobs) for m, own in part.items()}
             rows = ((m, speaker, f"{d:.6f}") for m in sorted(cohorts) for speaker, d in cohorts[m])

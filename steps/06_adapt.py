@@ -16,21 +16,20 @@ from dfasv.formats.tables import write_rows
 from dfasv.maths.dfa import DfaOptions
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.jobs import speaker_batches
+from dfasv.pipeline.models import StoredModels, read_cohorts, size_of_means, store_only_some
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import (
-    Folder,
     StoredFrames,
     models_as_archives,
     most_eigenvoices,
-    read_cohorts,
 )
 
 
 def adapt(
     trained: Trained,
     stored: StoredFrames,
-    first: Folder,
+    first: StoredModels,
     cohorts: dict[str, list[str]],
     gender: str,
 ) -> Result:
@@ -38,7 +37,7 @@ def adapt(
     for name, cohort in cohorts.items():
         speech = stored.speaker(name, gender)
         models[name], history, taken = trained.scorer.adapt(
-            speech, first.model(name), cohort, gender
+            speech, first.model(name, gender, trained.scorer), cohort, gender
         )
         seconds.append(taken)
         rows += [(name, i, f"{loss:.6g}", int(p), int(n)) for i, (loss, p, n) in enumerate(history)]
@@ -67,15 +66,17 @@ def main() -> None:
         folder, settings = layout.models(enroll), [dfa, *plugin.options]
         if output := stage.begin(folder, inputs, settings, [plugin.path]):
             trained, stored = Trained(design, output), stage.speech(design, enroll)
-            first, cohorts = (
-                stage.folder(layout.first_models(enroll)),
-                read_cohorts(layout.cohorts(enroll)),
-            )
+            first = stage.models(layout.first_models(enroll))
+            cohorts = read_cohorts(stage.folder(layout.cohorts(enroll)))
+            genders = stored.genders(trained.groups)
+            if first.on_demand:
+                genders = store_only_some(output, genders)
             jobs = [
                 (trained, stored, first, {name: cohorts[name] for name in names}, gender)
-                for names, gender in speaker_batches(stored.genders(trained.groups))
+                for names, gender in speaker_batches(genders)
             ]
-            seconds, histories = zip(*output.run(adapt, jobs), strict=True)
+            size = 2 * size_of_means(trained.scorer, genders)
+            seconds, histories = zip(*output.run(adapt, jobs, size=size), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
             most = dfa.segments_per_speaker * max(map(len, cohorts.values()))
             output.notes.update(

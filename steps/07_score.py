@@ -12,19 +12,20 @@ import numpy as np
 from dfasv.commands import Parser, run
 from dfasv.formats.trials import read_trials
 from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.scorefiles import save_scores
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import Folder, StoredFrames
+from dfasv.pipeline.store import StoredFrames
 from dfasv.pipeline.trial_blocks import Block, trial_blocks
 
 
 def score_block(
-    trained: Trained, stored: StoredFrames, models: Folder, block: Block, number: int
+    trained: Trained, stored: StoredFrames, models: StoredModels, block: Block, number: int
 ) -> Result:
     system, tests = trained.scorer, stored.segments(block.tests, block.gender)
     scores = [
-        system.score([models.model(name)], tests.take(tried), block.gender)[0]
+        system.score([models.model(name, block.gender, system)], tests.take(tried), block.gender)[0]
         for name, tried in block.tried.items()
     ]
     return Result({"blocks": {str(number): np.concatenate(scores)}})
@@ -38,7 +39,7 @@ def main() -> None:
         inputs = [condition.trials, enroll.data, *layout.speech(test), layout.models(enroll)]
         if output := stage.begin_scores(design, condition, inputs):
             trained, trials = Trained(design, output), read(condition.trials)
-            stored, models = stage.speech(design, test), stage.folder(layout.models(enroll))
+            stored, models = stage.speech(design, test), stage.models(layout.models(enroll))
             genders = stage.speech(design, enroll).genders(trained.groups)
             blocks, rows = trial_blocks(trials, genders, stored.frame_counts())
             output.run(score_block, [(trained, stored, models, b, n) for n, b in enumerate(blocks)])

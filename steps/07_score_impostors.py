@@ -14,18 +14,20 @@ from dfasv.maths.normalization import NormOptions
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.experiment import Condition
 from dfasv.pipeline.jobs import batches, speaker_batches
+from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import Folder, StoredFrames
+from dfasv.pipeline.store import StoredFrames
 from dfasv.systems.design import Design
 from dfasv.systems.normalization import Normalized
 
 TESTS_PER_JOB = 50
 
 
-def of_models(trained: Trained, models: Folder, names: Sequence[str], gender: str) -> Result:
+def of_models(trained: Trained, models: StoredModels, names: Sequence[str], gender: str) -> Result:
     system = Normalized(trained.scorer)
-    return Result({"moments": {n: system.model_moments(models.model(n), gender) for n in names}})
+    own = ((name, models.model(name, gender, trained.scorer)) for name in names)
+    return Result({"moments": {name: system.model_moments(model, gender) for name, model in own}})
 
 
 def of_tests(trained: Trained, stored: StoredFrames, tests: Sequence[str], gender: str) -> Result:
@@ -38,7 +40,7 @@ def z_norm(stage: Stage, design: Design, condition: Condition) -> None:
     impostors = [*layout.speech(stage.experiment.background), layout.background]
     inputs, options = [*impostors, layout.models(enroll)], stage.settings(NormOptions, design)
     if output := stage.begin(layout.model_norm(enroll), inputs, [options]):
-        trained, models = Trained(design, output), stage.folder(layout.models(enroll))
+        trained, models = Trained(design, output), stage.models(layout.models(enroll))
         work = speaker_batches(stage.speech(design, enroll).genders(trained.groups))
         output.run(of_models, [(trained, models, *batch) for batch in work])
         output.finish()

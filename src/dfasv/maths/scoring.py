@@ -58,8 +58,8 @@ class Frames:
         rows = np.concatenate([part.rows[span] for part, span in stored])
         index = np.concatenate([part.index[span] for part, span in stored])
         log_posteriors = np.concatenate([part.log_posteriors[span] for part, span in stored])
-        edges = np.cumsum([0, *(span.stop - span.start for _, span in pieces)])
-        return cls(rows, index, log_posteriors, np.column_stack([edges[:-1], edges[1:]]))
+        joined = replace(parts[0], rows=rows, index=index, log_posteriors=log_posteriors)
+        return joined.in_segments([span.stop - span.start for _, span in pieces])
 
     @property
     def lengths(self) -> np.ndarray:
@@ -81,6 +81,24 @@ class Frames:
 
     def take(self, segments: np.ndarray) -> "Frames":
         return replace(self, bounds=self.bounds[segments])
+
+    def in_segments(self, lengths: Sequence[int]) -> "Frames":
+        """Segments of these lengths, one after the other."""
+        edges = np.cumsum([0, *lengths])
+        return replace(self, bounds=np.column_stack([edges[:-1], edges[1:]]))
+
+    def apart(self) -> list["Frames"]:
+        """Each segment on its own, with only its own frames."""
+        spans = (slice(start, end) for start, end in self.bounds.tolist())
+        return [
+            Frames(
+                self.rows[s],
+                self.index[s],
+                self.log_posteriors[s],
+                np.array([[0, s.stop - s.start]]),
+            )
+            for s in spans
+        ]
 
     def whole(self) -> "Frames":
         """All the frames as one segment."""

@@ -14,14 +14,13 @@ from dfasv.formats.files import digest
 from dfasv.pipeline import code
 from dfasv.pipeline.history import Link
 from dfasv.pipeline.output import Output
-from dfasv.pipeline.store import BackgroundSpeech, Folder, groups_of, stored_speech, unpack
+from dfasv.pipeline.store import BackgroundSpeech, Folder, groups_of, speech_in, unpack
 from dfasv.systems import plugins
 from dfasv.systems.design import Design
 from dfasv.systems.kinds import make_scorer
 from dfasv.systems.system import Arrays, Scorer, T
 
 ARCHIVES = {  # a part: the output that holds it, and its archive there
-    "means": ("background", "means"),
     "stats": ("background", "stats"),
     "fit": ("background", "fit"),
     "noise": ("noise/training", "noise"),
@@ -30,7 +29,7 @@ ARCHIVES = {  # a part: the output that holds it, and its archive there
     "eigenvoices": ("eigenvoices", "space"),
 }
 PACKED = ("channel", "subspace", "eigenvoices")  # these hold arrays of any shape
-BACKGROUND_SPEECH = ("data/background", "features/background", "ubm", "frames/background")
+BACKGROUND_SPEECH = ("features/background", "ubm", "channel", "frames/background")
 
 
 class StoredParts:
@@ -42,9 +41,7 @@ class StoredParts:
         self.folders = {
             role: Folder.of(link) for role, link in nearest.items() if "data" not in role
         }
-        self.background_speech = None
-        if nearest.keys() >= set(BACKGROUND_SPEECH):
-            self.background_speech = stored_speech([nearest[role] for role in BACKGROUND_SPEECH])
+        self.background_speech = speech_in(lineage, "background")
         for link in reversed(lineage):
             if link.role == "background":  # its MAP settings need not be the targets'
                 self.recorded["background"] = link.stamp.options["map"]
@@ -77,9 +74,9 @@ class StoredParts:
             return {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances}
         if part == "speech":
             assert self.background_speech
-            for role in BACKGROUND_SPEECH[1:]:
+            for role in BACKGROUND_SPEECH:
                 self.folder(role)
-            speakers = list(self.arrays(f"means/{group}"))
+            speakers = list(self.arrays(f"stats/{group}"))
             return BackgroundSpeech(self.background_speech, group, speakers)
         role, kind = self._archive_of(name)
         stored = self.folder(role).archive(kind)

@@ -12,6 +12,7 @@ from dfasv.maths.cepstra import MfccOptions
 from dfasv.pipeline.assembly import BuiltParts, check_whole
 from dfasv.pipeline.experiment import Experiment
 from dfasv.pipeline.history import History, Link, Replaced
+from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.stamps import STAMP
 from dfasv.pipeline.store import Folder
 from dfasv.systems.bundle import open_bundle
@@ -108,15 +109,18 @@ class Built:
         return self._folder("data/enroll").table("spk2gender")[speaker]
 
     @cached_property
-    def _model_folders(self) -> list[Folder]:
-        roles = ["models", "znorm"] if self.design.z_normed else ["models"]
-        return [self._folder(role) for role in roles]
+    def _models(self) -> StoredModels:
+        check_whole(self.link("models"))
+        return StoredModels.of(self.link("models"), self.lineage)
 
     def model_of(self, speaker: str) -> Model:
         """A model that the recipe enrolled."""
         if self.members:
             return merge([member.model_of(speaker) for member in self.members])
-        return {k: v for folder in self._model_folders for k, v in folder.model(speaker).items()}
+        model = self._models.model(speaker, self.gender_of(speaker), self.system.scorers[0])
+        if self.design.z_normed:
+            return model | self._folder("znorm").model(speaker)
+        return model
 
 
 def scored_systems(experiment: Experiment) -> list[str]:

@@ -4,7 +4,6 @@ A replaced output waits in exp/NAME/.kept until a run finishes. So a run that fa
 the last good systems whole.
 """
 
-import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dfasv.errors import UserError
-from dfasv.formats.files import digest, write_json
+from dfasv.formats.files import digest, link_or_copy, write_json
 from dfasv.pipeline.experiment import Experiment
 from dfasv.pipeline.migration import upgraded
 from dfasv.pipeline.stamps import FORMAT, STAMP, Stamp, read_stamp
@@ -92,13 +91,8 @@ class History:
         """Call it before an output's files are replaced. Hard links take no room."""
         copy = self._shelf(folder) / f"{time.time_ns():020}"
         for name in stamp.outputs:
-            if not (folder / name).is_file():
-                continue
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            try:
-                os.link(folder / name, copy / name)
-            except OSError:  # data/ may be on another disk than exp/
-                shutil.copyfile(folder / name, copy / name)
+            if (folder / name).is_file():
+                link_or_copy(folder / name, copy / name)
         write_json(copy / STAMP, vars(stamp))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 from dfasv.commands import say
@@ -15,6 +16,7 @@ from dfasv.errors import UserError
 from dfasv.maths.kernels import warm_up
 
 T = TypeVar("T")
+LATE_SECONDS = 90  # NFS remembers for up to 60 seconds that a file was not there.
 MOST_JOBS = 500  # for one output, since each job writes its own archives
 
 
@@ -33,9 +35,24 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
-def _call(number: int, function: Callable[..., T], arguments: Sequence[Any]) -> tuple[int, T]:
+def _patiently(work: Callable[[], T], seconds: float) -> T:
+    """On a shared disk, a file that another machine has written may look absent for a minute."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return work()
+        except (UserError, FileNotFoundError) as error:
+            is_absent = any(isinstance(e, FileNotFoundError) for e in (error, error.__context__))
+            if not is_absent or time.monotonic() >= deadline:
+                raise
+        time.sleep(1)
+
+
+def _call(
+    number: int, function: Callable[..., T], arguments: Sequence[Any], patience: float
+) -> tuple[int, T]:
     one_blas_thread()
-    return number, function(*arguments)
+    return number, _patiently(lambda: function(*arguments), patience)
 
 
 def _backend(scheduler: str | None, uses_kernels: bool) -> Any:
@@ -55,6 +72,12 @@ def _backend(scheduler: str | None, uses_kernels: bool) -> Any:
 class Runner:
     def __init__(self, nj: int | None, scheduler: str | None, uses_kernels: bool = False) -> None:
         self.nj, self.scheduler, self.uses_kernels = nj, scheduler, uses_kernels
+        self.patience = LATE_SECONDS if scheduler else 0
+
+    def wait_for(self, paths: Iterable[Path]) -> None:
+        """Return once these files, which jobs have written, can be seen from here."""
+        for path in paths:
+            _patiently(path.stat, self.patience)
 
     def unordered(
         self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]
@@ -65,7 +88,9 @@ class Runner:
         import joblib
 
         one_blas_thread()
-        calls = (joblib.delayed(_call)(i, function, job) for i, job in enumerate(jobs))
+        calls = (
+            joblib.delayed(_call)(i, function, job, self.patience) for i, job in enumerate(jobs)
+        )
         self.nj = self.nj or joblib.cpu_count()
         parallel = joblib.Parallel(
             self.nj,

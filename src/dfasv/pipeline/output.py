@@ -4,6 +4,7 @@ A journal outlives an interrupted run. It lists the files that are ours, and the
 """
 
 import json
+import math
 import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,7 +25,7 @@ from dfasv.pipeline.jobs import Runner, progress
 from dfasv.pipeline.stamps import STAMP, Stamp, content_digest
 
 JOURNAL = ".journal"
-Arrays = Mapping[str, Mapping[str, np.ndarray]]  # kind of archive -> key -> array
+Arrays = Mapping[str, Mapping[str, np.ndarray | bytes]]  # kind of archive -> key -> record
 
 
 class Result(NamedTuple):
@@ -81,8 +82,25 @@ class Output:
     def save(self, arrays: Arrays) -> None:
         """Write KIND.ark and KIND.scp."""
         for kind, keyed in arrays.items():
-            offsets = write_ark(self.file(f"{kind}.ark"), keyed)
-            self._places[kind] = {key: (f"{kind}.ark", at) for key, at in offsets.items()}
+            self.add_archive(f"{kind}.ark", write_ark(self.scratch(f"{kind}.ark"), keyed))
+
+    def add_archive(
+        self, name: str, offsets: Mapping[str, int], content: str | None = None
+    ) -> None:
+        """List keys in the scp of an archive's kind. Several may lead to one record."""
+        self.written[name] = content
+        places = self._places.setdefault(name.partition(".")[0], {})
+        places.update((key, (name, at)) for key, at in offsets.items())
+
+    def check_room(self, size: float) -> None:
+        """Stop before work whose results, of about so many bytes, would fill the disk."""
+        free = shutil.disk_usage(self.staging).free
+        if size > free:
+            raise UserError(
+                f"{self.folder} needs about {math.ceil(size / 1e6):,} MB more, and its disk has "
+                f"{free // 10**6:,} MB free. Make room, as utils/clean.py does in a finished "
+                "experiment, and run the same command again"
+            )
 
     @property
     def identity(self) -> str:
@@ -99,16 +117,20 @@ class Output:
         function: Callable[..., Result],
         jobs: Sequence[Sequence[Any]],
         states: Sequence[Any] | None = None,
+        size: float = 0,
     ) -> list[Any]:
         """Run the jobs that are not done yet, and return their notes.
 
         `states` may say what each job alone depends on, so that it outlives other changes of input.
+        `size` is about how many bytes all the jobs write.
         """
         shared = digest(self._method) if states else self.identity
         keys = [digest([shared, n, states[n] if states else None]) for n in range(len(jobs))]
         done = {n: self.receipts[key] for n, key in enumerate(keys) if self._holds(key)}
         waiting = [n for n in range(len(jobs)) if n not in done]
         log(f"  {len(waiting)} jobs to run, {len(done)} already done")
+        if waiting:
+            self.check_room(size * len(waiting) / len(jobs))
         running = self.runner.unordered(
             _run_job, [(self.staging, n + 1, function, jobs[n]) for n in waiting]
         )
@@ -116,13 +138,12 @@ class Output:
             done[waiting[i]] = receipt
             if receipt["complete"]:
                 self._record([], {keys[waiting[i]]: receipt})
+        self.runner.wait_for(self.staging / name for n in waiting for name in done[n]["archives"])
         self.receipts = {keys[n]: receipt for n, receipt in done.items() if receipt["complete"]}
 
         for n in sorted(done):
             for name, (offsets, content) in done[n]["archives"].items():
-                self.written[name] = content
-                places = self._places.setdefault(name.partition(".")[0], {})
-                places.update((key, (name, at)) for key, at in offsets.items())
+                self.add_archive(name, offsets, content)
         return [done[n]["notes"] for n in range(len(jobs))]
 
     def _holds(self, key: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dfasv.errors import Problems, UserError
 from dfasv.formats.archives import read_record
+from dfasv.formats.audio import seconds_of
 from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import DataDir, Segment
 from dfasv.formats.kaldi_dir import parse_segment
@@ -22,6 +23,7 @@ from dfasv.systems.recordings import WIDE_RATE, Audio, read_segments
 
 SHARD_UTTERANCES = 100
 FEWEST_SHARDS = 16  # a small set may be of long recordings, so it too needs several cores
+SAMPLED = 12  # utterances, from which a set's length is guessed
 BAD_AUDIO_CURE = "Mend or remove these. --skip-bad-audio goes on without unreadable audio."
 
 
@@ -66,6 +68,18 @@ def shards(folder: Path) -> list[Shard]:
             result.append([])
         result[-1] += utterances
     return result
+
+
+def rough_seconds(work: list[Shard]) -> float:
+    """The length of all the audio, from a few utterances. Commands are not run for it."""
+    items = [item for shard in work for _, item in shard]
+    sampled, seconds = items[:: len(items) // SAMPLED + 1], 0.0
+    for item in sampled:
+        if item.segment and item.segment.end >= 0:
+            seconds += item.segment.end - item.segment.start
+        elif item.segment and not (source := parse_source(item.entry)).command:
+            seconds += max(0, seconds_of(source) - item.segment.start)
+    return seconds * len(items) / max(len(sampled), 1)
 
 
 def by_speaker(folder: Path) -> dict[str, Shard]:

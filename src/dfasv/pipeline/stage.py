@@ -31,6 +31,7 @@ from dfasv.pipeline.jobs import Runner
 from dfasv.pipeline.layout import Layout
 from dfasv.pipeline.locking import lock
 from dfasv.pipeline.migration import migrate
+from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.shards import Treatment
 from dfasv.pipeline.stamps import STAMP, Stamp, changed_settings
@@ -127,11 +128,11 @@ class Stage:
         """Those whose systems the stages train."""
         return (task for task in self.all_tasks() if task[0].trained_here)
 
-    def sets(self) -> Iterator[tuple[Design, Set]]:
-        """Each set that those systems must represent."""
+    def sets(self) -> Iterator[tuple[Design, Condition, Set]]:
+        """Each set that those systems must represent, with a condition that uses it."""
         for design, condition in self.tasks():
             for each in (self.experiment.background, condition.enroll, condition.test):
-                yield design, each
+                yield design, condition, each
 
     def layout(self, design: Design) -> Layout:
         return Layout(self.inspector.settings, design, self.inspector.stages)
@@ -158,7 +159,12 @@ class Stage:
     def speech(self, design: Design, of: Set) -> StoredFrames:
         """A set as a system represents it."""
         links = [self.link(path) for path in self.layout(design).speech(of)]
-        return stored_speech(links, by_speaker=of.kind == "enroll" and design.seconds > 0)
+        is_cut = of.kind == "enroll" and design.seconds > 0
+        return stored_speech(links, self.link(self.layout(design).channel), is_cut)
+
+    def models(self, folder: Path) -> StoredModels:
+        link = self.link(folder)
+        return StoredModels.of(link, self.inspector.history.lineage(link.stamp))
 
     def treatment(self, design: Design, of: Set) -> tuple[Treatment, list[Path], list[Options]]:
         """What is done to a set's audio, and the inputs and settings of a stage that reads it."""

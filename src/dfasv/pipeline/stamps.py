@@ -34,6 +34,11 @@ class Stamp:
     version: str = dfasv.__version__
     inherited: bool = False  # made in format 1, which did not record the code as we do
 
+    @property
+    def cleaned(self) -> list[str]:
+        """The outputs that utils/clean.py has deleted. What was made from them stays fresh."""
+        return self.notes.get("cleaned", [])
+
     def settings(self, kind: type[conf.T]) -> conf.T:
         return kind(**self.options[kind.conf])
 

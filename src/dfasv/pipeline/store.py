@@ -14,13 +14,22 @@ from typing import Any
 
 import numpy as np
 
-from dfasv.formats.archives import Archive
+from dfasv.formats.archives import Archive, read_gmm
 from dfasv.formats.datadir import POOLED
-from dfasv.formats.tables import read_lines, read_pairs
+from dfasv.formats.records import Codebook, encode_selection, read_selection
+from dfasv.formats.tables import read_pairs
+from dfasv.maths.cepstra import MfccOptions
+from dfasv.maths.channel import Channel
+from dfasv.maths.features import possible_values
+from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames
 from dfasv.pipeline.history import Link
+from dfasv.systems.alignment import Findings, make_frames
+from dfasv.systems.background import frames_as_matrix
 from dfasv.systems.copies import AugmentOptions, copy_key
 from dfasv.systems.system import Arrays, Model
+
+Archives = dict[str, dict[str, np.ndarray | bytes]]  # kind -> key -> an array or a finished record
 
 
 @dataclass(frozen=True)
@@ -30,13 +39,15 @@ class Folder:
     path: Path
     identity: str
     names: frozenset[str]  # its files, but for the archives that its scp files lead to
+    front_end: MfccOptions | None = None  # of a folder of features, which it tells how to read
 
     @classmethod
     def of(cls, link: Link) -> "Folder":
         prefix = "" if link.part == "." else f"{link.part}/"
         files = link.stamp.files_under(link.part)
         names = frozenset(name.removeprefix(prefix) for name in files if not name.endswith(".ark"))
-        return cls(link.folder / link.part, link.stamp.identity(link.part), names)
+        front_end = link.stamp.settings(MfccOptions) if link.role.startswith("features/") else None
+        return cls(link.folder / link.part, link.stamp.identity(link.part), names, front_end)
 
     def has(self, kind: str) -> bool:
         return f"{kind}.scp" in self.names
@@ -54,9 +65,31 @@ class Folder:
         return {kind: self.archive(kind)[speaker] for kind in kinds}
 
 
-@lru_cache(256)
+@lru_cache(8)
+def codebook_of(front_end: MfccOptions) -> Codebook | None:
+    """What stores such features in 16 bits, if they can be."""
+    values = possible_values(front_end)
+    return None if values is None else Codebook(values)
+
+
+@lru_cache(32)
 def _archive(folder: Folder, kind: str) -> Archive:
-    return Archive(folder.path / f"{kind}.scp")
+    scp = folder.path / f"{kind}.scp"
+    if kind.startswith("gselect"):
+        return Archive(scp, read_selection)
+    if folder.front_end and (codebook := codebook_of(folder.front_end)):
+        return Archive(scp, codebook.read)
+    return Archive(scp)
+
+
+@lru_cache(4)
+def _ubm(folder: Folder, group: str) -> Gmm:
+    return read_gmm(folder.path / group / "final.dubm")
+
+
+@lru_cache(2)
+def _channel(folder: Folder, group: str) -> Channel:
+    return Channel(**unpack(folder.archive(f"channel_{group}")))
 
 
 @lru_cache(32)
@@ -125,26 +158,29 @@ class StoredSet:
 class StoredFrames(StoredSet):
     """A set as a GMM system represents it."""
 
+    ubm: Folder
+    channel: Folder
     frames: Folder
     by_speaker: bool  # as an enrollment is once it has been cut short
 
-    def _features_and_selections(self, group: str, keys: Sequence[str]) -> list[Any]:
-        """For each utterance that has speech."""
-        own = self.frames.has(f"feats_{group}")  # they are compensated or cut short
-        features = self.frames.archive(f"feats_{group}") if own else self.features.archive("feats")
-        selections = self.frames.archive(f"gselect_{group}")
-        return [(features[key], selections[key]) for key in keys if key in selections]
-
     def segments(self, keys: Sequence[str], group: str) -> Frames:
         """A segment for each of these utterances that has speech."""
-        stored = self._features_and_selections(group, keys)
-        if not stored:
+        selections = self.frames.archive(f"gselect_{group}")
+        keys = [key for key in keys if key in selections]
+        if not keys:
             return Frames.of(*[np.zeros((0, 1))] * 3)
-        features, selections = (np.concatenate(column) for column in zip(*stored, strict=True))
-        edges = np.cumsum([0, *(len(matrix) for matrix, _ in stored)])
-        frames = Frames.of(features, *np.hsplit(selections, 2))
-        bounds = np.column_stack([edges[:-1], edges[1:]])
-        return Frames(frames.rows, frames.index, frames.log_posteriors, bounds)
+        own = self.frames.archive(f"feats_{group}")  # They are cut short, or of format 1.
+        features = own or self.features.archive("feats")
+        recordings, indices = [features[key] for key in keys], [selections[key] for key in keys]
+        if stored := self.frames.archive(f"posteriors_{group}"):
+            return _joined(recordings, indices, [stored[key] for key in keys])
+        if indices[0].dtype.kind == "f":  # Format 1 has the indices beside their log-posteriors.
+            return _joined(recordings, *zip(*(np.hsplit(both, 2) for both in indices), strict=True))
+        channel, findings = None, Findings(indices, None)
+        if factors := self.frames.archive(f"factors_{group}"):
+            channel = _channel(self.channel, group)
+            findings = Findings(indices, np.array([factors[key] for key in keys]))
+        return make_frames(_ubm(self.ubm, group), channel, recordings, findings)
 
     def speaker(self, name: str, group: str) -> Frames:
         """All of a speaker's speech, as one segment."""
@@ -152,8 +188,12 @@ class StoredFrames(StoredSet):
 
     def matrix(self, name: str, group: str) -> np.ndarray:
         """The same, as `GmmSystem.pack` gives it."""
-        stored = self._features_and_selections(group, self.utterances[name])
-        return np.block([list(pair) for pair in stored])
+        return frames_as_matrix(self.speaker(name, group), _ubm(self.ubm, group).means.shape[1])
+
+
+def _joined(features: Sequence[np.ndarray], *selections: Sequence[np.ndarray]) -> Frames:
+    frames = Frames.of(np.concatenate(features), *map(np.concatenate, selections))
+    return frames.in_segments([len(matrix) for matrix in features])
 
 
 class BackgroundSpeech(Mapping[str, np.ndarray]):
@@ -172,11 +212,21 @@ class BackgroundSpeech(Mapping[str, np.ndarray]):
         return len(self.speakers)
 
 
-def stored_speech(links: Sequence[Link], by_speaker: bool = False) -> StoredFrames:
+def stored_speech(links: Sequence[Link], channel: Link, by_speaker: bool = False) -> StoredFrames:
     """From the outputs that `Layout.speech` lists."""
-    data, features, _ubm, frames = links
+    data, features, ubm, frames = links
     stored = StoredSet.of(data, features)
-    return StoredFrames(stored.data, stored.features, stored.copies, Folder.of(frames), by_speaker)
+    folders = Folder.of(ubm), Folder.of(channel), Folder.of(frames)
+    return StoredFrames(stored.data, stored.features, stored.copies, *folders, by_speaker)
+
+
+def speech_in(lineage: Sequence[Link], kind: str) -> StoredFrames | None:
+    """The whole background or enrollment, if an output was made from its frames."""
+    nearest = {link.role: link for link in reversed(lineage)}
+    if f"frames/{kind}" not in nearest:
+        return None
+    roles = f"data/{kind}", f"features/{kind}", "ubm", f"frames/{kind}"
+    return stored_speech([nearest[role] for role in roles], nearest["channel"])
 
 
 def pack(arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -194,16 +244,22 @@ def unpack(stored: Arrays) -> dict[str, np.ndarray]:
     return {key: stored[key].reshape(stored[f"{key}.shape"].astype(int)) for key in keys}
 
 
-def frames_as_archives(
-    aligned: Mapping[str, Frames], group: str, dim: int
-) -> dict[str, dict[str, np.ndarray]]:
-    """What `StoredFrames` reads back. A selection is the indices, then their log-posteriors."""
-    features = {key: frames.rows[:, :dim] for key, frames in aligned.items()}
-    selections = {
-        key: np.concatenate([frames.index, frames.log_posteriors], axis=1, dtype=np.float32)
-        for key, frames in aligned.items()
+def findings_as_archives(findings: Findings, keys: Sequence[str], group: str) -> Archives:
+    """What `StoredFrames` reads back, with the features of stage 2."""
+    selections = map(encode_selection, findings.indices)
+    archives: Archives = {f"gselect_{group}": dict(zip(keys, selections, strict=True))}
+    if findings.factors is not None:
+        archives[f"factors_{group}"] = dict(zip(keys, findings.factors, strict=True))
+    return archives
+
+
+def frames_as_archives(aligned: Mapping[str, Frames], group: str, dim: int) -> Archives:
+    """What `StoredFrames` reads back for frames that stage 2 does not have."""
+    return {
+        f"feats_{group}": {key: frames.rows[:, :dim] for key, frames in aligned.items()},
+        f"gselect_{group}": {key: encode_selection(each.index) for key, each in aligned.items()},
+        f"posteriors_{group}": {key: frames.log_posteriors for key, frames in aligned.items()},
     }
-    return {f"feats_{group}": features, f"gselect_{group}": selections}
 
 
 def models_as_archives(models: Mapping[str, Model]) -> dict[str, dict[str, np.ndarray]]:
@@ -215,18 +271,9 @@ def models_as_archives(models: Mapping[str, Model]) -> dict[str, dict[str, np.nd
     return archives
 
 
-def read_cohorts(folder: Path) -> dict[str, list[str]]:
-    """Each model's, closest first."""
-    found = defaultdict(list)
-    for _, line in read_lines(folder / "cohorts"):
-        model, speaker, _ = line.split()
-        found[model].append(speaker)
-    return found
-
-
 def most_eigenvoices(background: Folder, enroll: Folder) -> int:
     """The largest Z that every enrolled speaker's UBM allows."""
     groups = set(enroll.table("spk2gender").values())
-    if background.has(f"means_{POOLED}"):
+    if background.has(f"stats_{POOLED}"):
         groups = {POOLED}
-    return min(len(background.archive(f"means_{group}")) for group in groups) - 1
+    return min(len(background.archive(f"stats_{group}")) for group in groups) - 1

@@ -83,6 +83,8 @@ def train(
                 f"the background speech for UBM '{name}' supports {most} Gaussians, not "
                 f"{options.num_gauss}; add speech, or lower --num-gauss in conf/ubm.conf"
             )
+    sampled = (min(sum(own.values()), options.num_frames) for own in lengths.values())
+    output.check_room(4 * dim * sum(sampled))
     draws = [(stored, lengths[n], dim, options, output.scratch(f"sample_{n}.ark")) for n in lengths]
     samples = dict(zip(lengths, output.runner.map(write_sample, draws), strict=True))
 

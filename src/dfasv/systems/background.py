@@ -43,8 +43,8 @@ def _bytes_of(frames: Frames) -> int:
 
 
 class Background:
-    """An experiment stores the speakers' models. A bundle that holds their speech leaves the
-    models out, as they take more room than time to make again."""
+    """An experiment stores the speakers' statistics, and a bundle their speech or only their means.
+    The rest takes more room than time to make again."""
 
     def __init__(self, parts: Parts, group: str, ubm: Gmm) -> None:
         self.parts, self.group, self.ubm = parts, group, ubm
@@ -54,7 +54,8 @@ class Background:
 
     @cached_property
     def speakers(self) -> list[str]:
-        return list(self._part("means" if self.parts.has(f"means/{self.group}") else "speech"))
+        stored = (name for name in ("stats", "means") if self.parts.has(f"{name}/{self.group}"))
+        return list(self._part(next(stored, "speech")))
 
     @cached(LRUCache(SPEECH_BYTES, _bytes_of), lock=Lock())
     def speech(self, speaker: str) -> Frames:
@@ -67,12 +68,13 @@ class Background:
         return self.model(speaker).means
 
     def model(self, speaker: str) -> BackgroundModel:
+        options = self.parts.settings(MapOptions, "background")
         if not self.parts.has(f"stats/{self.group}"):
-            options = self.parts.settings(MapOptions, "background")
             return model_speaker(self.speech(speaker), self.ubm, options)
         stored = self._part("stats")[speaker].astype(float)
         seen = Statistics(stored[:, 0], stored[:, 1:])
-        return BackgroundModel(seen, self.means(speaker), self.parts.arrays("fit")[speaker][0])
+        means = map_means(seen, self.ubm.means, options.relevance).astype(np.float32)
+        return BackgroundModel(seen, means, self.parts.arrays("fit")[speaker][0])
 
     def spread(self, most: int) -> list[str]:
         """At most so many speakers, taken evenly from all."""

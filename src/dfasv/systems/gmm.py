@@ -1,7 +1,7 @@
 """The GMM-UBM system of both papers. A model is a speaker's means, and those of an anti-model."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -149,7 +149,7 @@ class GmmSystem(Scorer):
         return align_recordings(group.ubm, group.channel, top, recordings)
 
     def first_seconds(
-        self, recordings: Sequence[tuple[np.ndarray, np.ndarray | None]], gender: str
+        self, recordings: Iterable[tuple[np.ndarray, np.ndarray | None]], gender: str
     ) -> Frames:
         """An enrollment cut short, from each recording's cepstra and perhaps a VAD of its own."""
         frames = self.front_end.frames(self.design.seconds)
@@ -186,8 +186,10 @@ class GmmSystem(Scorer):
         return self.method.checked_means(means, ubm.means.shape)
 
     def first_model(self, speech: Frames, gender: str) -> Model:
-        anti = self.of(gender).ubm.means.astype(np.float32)
-        return {"target": self._enrolled_means(speech, gender), "anti": anti}
+        return {"target": self._enrolled_means(speech, gender)} | self.common_part(gender)
+
+    def common_part(self, gender: str) -> Model:
+        return {"anti": self.of(gender).ubm.single[0]}
 
     def cohorts(self, speakers: Sequence[tuple[Frames, Model]], gender: str) -> list[Cohort]:
         targets = [(speech, model["target"]) for speech, model in speakers]
@@ -257,7 +259,8 @@ class GmmSystem(Scorer):
                 speech = self.parts.arrays(f"speech/{name}")
                 own["speech"] = numbered(speech, group.background.speakers)
             elif design.t_normed:
-                own["means"] = numbered(self.parts.arrays(f"means/{name}"), group.impostors)
+                means = {speaker: group.background.means(speaker) for speaker in group.impostors}
+                own["means"] = numbered(means, group.impostors)
             if design.z_normed and not design.adapter:
                 cut = frames_as_matrix(group.impostor_speech, self.dim)
                 spans = enumerate(group.impostor_speech.bounds)

@@ -135,6 +135,10 @@ class Scorer(System):
     def first_model(self, speech: Speech, gender: str) -> Model:
         """Stage 4: the model before any adapter."""
 
+    def common_part(self, gender: str) -> Model:
+        """The arrays that all first models of a gender have alike, and that are stored once."""
+        return {}
+
     @abstractmethod
     def cohorts(self, speakers: Sequence[tuple[Speech, Model]], gender: str) -> list[Cohort]:
         """Stage 5, for several speakers at once."""
