@@ -49,3 +49,11 @@ def fresh(tmp_path):
 def corpus(tmp_path, tiny):
     """A copy to change."""
     return shutil.copytree(tiny, tmp_path / "tiny")
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory, finished):
+    """The default system of `finished`."""
+    path = tmp_path_factory.mktemp("bundle") / "tiny.dfasv"
+    finished.run("exp/tiny", path, script="utils/export.py")
+    return path

@@ -88,7 +88,7 @@ def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Bloc
     return blocks
 
 
-def _stretch(
+def stretch(
     recordings: Sequence[Audio], seconds: float, random: np.random.Generator
 ) -> list[Audio]:
     """So much audio, from a random recording on. The last recording is cut at a random place."""
@@ -120,7 +120,7 @@ def _cuts(
     narrow = is_narrow(recordings[0].samples, recordings[0].rate)
     for stratum in range(count):
         share = (stratum + random.random()) / count
-        cut = _stretch(recordings, span[0] * (longest / span[0]) ** share, random)
+        cut = stretch(recordings, span[0] * (longest / span[0]) ** share, random)
         seconds, by_telephone = speech_seconds(cut), random.random() < 0.5
         if seconds < LEAST_SPEECH:
             continue

@@ -57,6 +57,7 @@ def prepare(parser: Parser, read: Reader) -> None:
             _pool(corpus, module.background(Path(folder), problems), problems)
         validate(corpus, problems, trains=not (takes_model or "model" in output.notes))
         problems.raise_any()
+        output.stamp.sources = dict(tables.SEEN)
         _check_same_corpus(corpus, options, experiment)
         _write(corpus, output)
         experiment.remember(corpus=options, model_by_default=output.notes.get("model"))
@@ -129,7 +130,6 @@ def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
 def _write(corpus: Corpus, output: Output) -> None:
     trials = corpus.trials
     assert trials is not None
-    output.stamp.sources = dict(tables.SEEN)
     if corpus.background.utterances and not (corpus.background.genders and corpus.enroll.genders):
         corpus.background.genders = {}
         corpus.notes.append(

@@ -202,6 +202,8 @@ class GmmSystem(Scorer):
             eigenvoices = group.eigenvoices.first(plugin.number)
 
         def call_adapter(problem: Problem) -> Adapted:
+            for array in (problem.ubm.weights, problem.ubm.means, problem.ubm.variances):
+                array.flags.writeable = False
             started = time.thread_time()
             result = plugin.call("adapt", problem=problem, eigenvoices=eigenvoices)
             seconds.append(time.thread_time() - started)
