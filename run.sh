@@ -4,6 +4,7 @@
 #   ./run.sh                                                  the built-in demo
 #   ./run.sh --corpus folders --corpus-dir ~/voices           your own recordings
 #   ./run.sh --stage 6 --adapter e-mvse70,sim-lr-mvse         add two systems to that experiment
+#   ./run.sh --extractor ivector --backend cosine,plda        speaker vectors in place of GMMs
 #
 # Stages: 1 data, 2 features, 3 UBM, 4 enrollment, 5 cohorts, 6 adaptation, 7 scores, 8 report.
 # A step that the options do not call for does nothing.
@@ -24,9 +25,13 @@ if runs 3; then
   step steps/03_train_ubm.py "${experiment[@]}"
   step steps/03_train_channel.py "${experiment[@]}"
   step steps/03_select_gaussians.py "${experiment[@]}"
+  step steps/03_make_extractor.py "${experiment[@]}"
+  step steps/03_extract_vectors.py "${with_audio[@]}"
 fi
 
 if runs 4; then
+  step steps/04_train_plda.py "${experiment[@]}"
+  step steps/04_cut_vectors.py "${experiment[@]}"
   step steps/04_enroll_background.py "${experiment[@]}"
   step steps/04_train_subspaces.py "${experiment[@]}"
   step steps/04_cut_enrollment.py "${experiment[@]}"

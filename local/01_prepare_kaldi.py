@@ -5,7 +5,8 @@ exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 Stage 1: a folder of Kaldi data directories: background/, enroll/, test/, and trials.
 
 Each directory has utt2spk, and wav.scp (with segments, if need be) or feats.scp. spk2gender is
-optional. Commands in wav.scp are run.
+optional. Another tool's vectors may lie beside these, or in their place, as xvector.scp.
+Commands in wav.scp are run.
 """
 
 from argparse import Namespace

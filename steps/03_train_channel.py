@@ -46,7 +46,7 @@ def train(trained: Trained, stored: StoredSet, group: str, options: ChannelOptio
 def main() -> None:
     stage = Stage(3, Parser(__doc__), ChannelOptions, algorithms=["systems/alignment"])
     background = stage.experiment.background
-    for design, _ in stage.tasks():
+    for design, _ in stage.gmm_tasks():
         layout, options = stage.layout(design), stage.settings(ChannelOptions, design)
         inputs = [background.data, layout.features(background), layout.ubm]
         settings = [options, stage.settings(SelectOptions, design)]

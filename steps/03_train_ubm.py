@@ -19,7 +19,7 @@ from dfasv.pipeline.ubm_training import train
 def main() -> None:
     stage = Stage(3, Parser(__doc__), UbmOptions, algorithms=["pipeline/ubm_training"])
     background = stage.experiment.background
-    for design, condition in stage.tasks():
+    for design, condition in stage.gmm_tasks():
         layout, options = stage.layout(design), stage.settings(UbmOptions, design)
         dimensions = {
             each.kind: stage.inspector.require(layout.features(each)).notes["dimension"]

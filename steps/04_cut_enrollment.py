@@ -66,7 +66,7 @@ def cut(trained: Trained, stored: StoredSet, models: dict[str, Shard], group: st
 
 def main() -> None:
     stage = Stage(4, Parser(__doc__), algorithms=["systems/alignment"])
-    for design, condition in stage.tasks():
+    for design, condition in stage.gmm_tasks():
         layout, enroll = stage.layout(design), condition.enroll
         if not design.seconds:
             continue

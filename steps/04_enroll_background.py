@@ -39,7 +39,7 @@ def enroll(
 def main() -> None:
     stage = Stage(4, Parser(__doc__), MapOptions)
     background = stage.experiment.background
-    for design, _ in stage.tasks():
+    for design, _ in stage.gmm_tasks():
         layout, options = stage.layout(design), stage.settings(MapOptions, design)
         if output := stage.begin(layout.background, layout.speech(background), [options]):
             trained, stored = Trained(design, output), stage.speech(design, background)

@@ -29,7 +29,7 @@ def prepare(trained: Trained, group: str) -> Result:
 
 def main() -> None:
     stage = Stage(4, Parser(__doc__))
-    for design, _ in stage.tasks():
+    for design, _ in stage.gmm_tasks():
         layout, method = stage.layout(design), stage.plugin("enroll", design)
         if not method.has("prepare"):
             continue

@@ -16,20 +16,20 @@ from dfasv.pipeline.jobs import by_weight
 from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import StoredFrames
+from dfasv.pipeline.vector_store import StoredSpeech
 
 MOST_MODELS, MOST_FRAMES, FEWEST_JOBS = 64, 600_000, 16
 
 
 def select(
-    trained: Trained, stored: StoredFrames, models: StoredModels, names: Sequence[str], gender: str
+    trained: Trained, stored: StoredSpeech, models: StoredModels, names: Sequence[str], gender: str
 ) -> Result:
     system = trained.scorer
     speakers = [(stored.speaker(n, gender), models.model(n, gender, system)) for n in names]
     return Result({}, dict(zip(names, system.cohorts(speakers, gender), strict=True)))
 
 
-def model_batches(stored: StoredFrames, groups: Sequence[str]) -> Iterator[tuple[list[str], str]]:
+def model_batches(stored: StoredSpeech, groups: Sequence[str]) -> Iterator[tuple[list[str], str]]:
     """As many models as one job should take, and their gender."""
     counts = stored.frame_counts()
     limit = min(MOST_FRAMES, sum(counts.values()) // FEWEST_JOBS + 1)

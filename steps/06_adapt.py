@@ -8,27 +8,43 @@ Each target's model and anti-model learn from its own speech and its cohort's. `
 line for each iteration: model, iteration, loss, mis-verified positives, mis-verified negatives.
 """
 
+from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from dfasv.commands import Parser, run
 from dfasv.errors import UserError
 from dfasv.formats.tables import write_rows
 from dfasv.maths.dfa import DfaOptions
 from dfasv.pipeline.assembly import Trained
+from dfasv.pipeline.code import LIBRARY
+from dfasv.pipeline.conf import options_class
+from dfasv.pipeline.experiment import Set
 from dfasv.pipeline.jobs import speaker_batches
 from dfasv.pipeline.models import StoredModels, read_cohorts, size_of_means, store_only_some
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import (
-    StoredFrames,
     models_as_archives,
     most_eigenvoices,
 )
+from dfasv.pipeline.vector_store import StoredSpeech
+from dfasv.settings import Options
+from dfasv.systems.design import Design
+
+
+class Method(NamedTuple):
+    """An adapter, and what it needs beside the speech and the cohorts."""
+
+    path: Path
+    settings: list[Options]
+    inputs: list[Path]
+    negatives_per_speaker: int
 
 
 def adapt(
     trained: Trained,
-    stored: StoredFrames,
+    stored: StoredSpeech,
     first: StoredModels,
     cohorts: dict[str, list[str]],
     gender: str,
@@ -52,19 +68,28 @@ def check_eigenvoices(adapter: str, wanted: int, most: int) -> None:
         )
 
 
+def method_of(stage: Stage, design: Design, enroll: Set) -> Method:
+    if design.extractor:
+        options = stage.settings(options_class("feedback"), design)
+        each = vars(options)["vectors_per_speaker"]
+        return Method(LIBRARY / "maths/vector_dfa.py", [options], [], each)
+    layout, inputs = stage.layout(design), []
+    plugin, dfa = stage.plugin("adapt", design), stage.settings(DfaOptions, design)
+    if plugin.wants("eigenvoices"):
+        inputs.append(layout.eigenvoices)
+        most = most_eigenvoices(stage.folder(layout.background), stage.folder(enroll.data))
+        check_eigenvoices(design.adapter, plugin.number or 1, most)
+    return Method(plugin.path, [dfa, *plugin.options], inputs, dfa.segments_per_speaker)
+
+
 def main() -> None:
     stage = Stage(6, Parser(__doc__), DfaOptions, algorithms=["maths/adaptation"])
     for design, condition in (task for task in stage.tasks() if task[0].adapter):
         layout, enroll = stage.layout(design), condition.enroll
-        plugin, dfa = stage.plugin("adapt", design), stage.settings(DfaOptions, design)
+        method = method_of(stage, design, enroll)
         speech = [*layout.speech(enroll), *layout.speech(stage.experiment.background)]
-        inputs = [*speech, layout.first_models(enroll), layout.cohorts(enroll)]
-        if plugin.wants("eigenvoices"):
-            inputs.append(layout.eigenvoices)
-            most = most_eigenvoices(stage.folder(layout.background), stage.folder(enroll.data))
-            check_eigenvoices(design.adapter, plugin.number or 1, most)
-        folder, settings = layout.models(enroll), [dfa, *plugin.options]
-        if output := stage.begin(folder, inputs, settings, [plugin.path]):
+        inputs = [*speech, layout.first_models(enroll), layout.cohorts(enroll), *method.inputs]
+        if output := stage.begin(layout.models(enroll), inputs, method.settings, [method.path]):
             trained, stored = Trained(design, output), stage.speech(design, enroll)
             first = stage.models(layout.first_models(enroll))
             cohorts = read_cohorts(stage.folder(layout.cohorts(enroll)))
@@ -78,7 +103,7 @@ def main() -> None:
             size = 2 * size_of_means(trained.scorer, genders)
             seconds, histories = zip(*output.run(adapt, jobs, size=size), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
-            most = dfa.segments_per_speaker * max(map(len, cohorts.values()))
+            most = method.negatives_per_speaker * max(map(len, cohorts.values()))
             output.notes.update(
                 seconds=median(seconds), negatives=min(most, design.negatives or most)
             )

@@ -24,7 +24,7 @@ def train(trained: Trained, group: str, options: DfaOptions) -> Result:
 
 def main() -> None:
     stage = Stage(6, Parser(__doc__))
-    for design, _ in stage.tasks():
+    for design, _ in stage.gmm_tasks():
         if not (design.adapter and stage.plugin("adapt", design).wants("eigenvoices")):
             continue
         layout, options = stage.layout(design), stage.settings(DfaOptions, design)

@@ -16,12 +16,12 @@ from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.scorefiles import save_scores
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import StoredFrames
 from dfasv.pipeline.trial_blocks import Block, trial_blocks
+from dfasv.pipeline.vector_store import StoredSpeech
 
 
 def score_block(
-    trained: Trained, stored: StoredFrames, models: StoredModels, block: Block, number: int
+    trained: Trained, stored: StoredSpeech, models: StoredModels, block: Block, number: int
 ) -> Result:
     system, tests = trained.scorer, stored.segments(block.tests, block.gender)
     scores = [

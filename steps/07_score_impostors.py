@@ -17,7 +17,7 @@ from dfasv.pipeline.jobs import batches, speaker_batches
 from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import StoredFrames
+from dfasv.pipeline.vector_store import StoredSpeech
 from dfasv.systems.design import Design
 from dfasv.systems.normalization import Normalized
 
@@ -30,7 +30,7 @@ def of_models(trained: Trained, models: StoredModels, names: Sequence[str], gend
     return Result({"moments": {name: system.model_moments(model, gender) for name, model in own}})
 
 
-def of_tests(trained: Trained, stored: StoredFrames, tests: Sequence[str], gender: str) -> Result:
+def of_tests(trained: Trained, stored: StoredSpeech, tests: Sequence[str], gender: str) -> Result:
     moments = Normalized(trained.scorer).test_moments(stored.segments(tests, gender), gender)
     return Result({f"moments_{gender}": dict(zip(tests, moments, strict=True))})
 

@@ -7,6 +7,12 @@ SPREAD = """(float[B, T, 80] x) => (float[B, 80] y) {
     size = Abs (x)
     y = ReduceMean <axes = [1], keepdims = 0> (size)
 }"""
+RECTIFIED = """(float[B, T, 80] x) => (float[B, 80] y) {
+    mean = ReduceMean <axes = [1], keepdims = 0> (x)
+    lift = Constant <value = float {6}> ()
+    raised = Add (mean, lift)
+    y = Relu (raised)
+}"""
 
 
 def small_network(graph, **metadata):

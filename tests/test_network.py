@@ -89,7 +89,7 @@ def test_short_and_silent_audio_gives_finite_vectors(voice, length):
 
 def test_pauses_are_left_out_but_for_a_margin():
     tone, pause = np.sin(np.arange(16000, dtype="f4")), np.zeros(32000, "f4")
-    features = Network(small_network(MEAN), "small").features(
+    features, _ = Network(small_network(MEAN), "small").features(
         np.hstack([pause, tone, pause]), 16000
     )
     assert len(features) == 102 + 2 * 5  # the frames that touch the tone, and the margins
@@ -151,7 +151,7 @@ def test_the_rewritten_campplus_gives_the_files_own_vectors(readings):
     linear = Network.open(str(CAMPPLUS), whole)
     integers = Network.open(str(CAMPPLUS), NetworkOptions(precision="int8"))
     for samples, rate in readings:
-        expected = untouched.run(None, {"feats": network.features(samples, rate)[None]})[0][0]
+        expected = untouched.run(None, {"feats": network.features(samples, rate)[0][None]})[0][0]
         np.testing.assert_allclose(network.embed(samples, rate), expected, atol=1e-4)
         before_relu = linear.embed(samples, rate)
         assert before_relu.min() < 0

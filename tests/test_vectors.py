@@ -15,7 +15,7 @@ from dfasv.maths.backends import Cosine, PldaOptions, enroll, train_plda, unit
 from dfasv.maths.factors import FactorModel
 from dfasv.maths.gmm import Gmm
 from dfasv.maths.ivector import IvectorOptions, ivector, train_ivectors, training_pieces
-from dfasv.maths.vector_dfa import Samples, VectorDfaOptions, feedback, negatives, positives
+from dfasv.maths.vector_dfa import FeedbackOptions, Samples, feedback, negatives, positives
 from helpers import needs, write
 
 
@@ -168,6 +168,6 @@ def test_feedback_finds_the_minimum_that_scipy_finds(seed, count, stiffness):
         return missed.sum() / max(count, 1) + accepted.mean() + stiffness * move @ move
 
     best = minimize(loss, np.zeros(5), tol=1e-9)
-    adapted, history = feedback(model, own, others, VectorDfaOptions(stiffness=stiffness))
+    adapted, history = feedback(model, own, others, FeedbackOptions(stiffness=stiffness))
     assert history[-1][0] == pytest.approx(best.fun, abs=1e-7)
     np.testing.assert_allclose(adapted, unit(model + best.x), atol=1e-3)

@@ -94,7 +94,7 @@ def parse(script: Path, words: list[str], experiment: Experiment, kind: str | No
 
 def check_designs(designs: list[Design], experiment: Experiment) -> None:
     """Find a wrong method or setting before the first stage, not an hour later."""
-    for design in (design for design in designs if design.trained_here):
+    for design in (design for design in designs if design.trained_here and not design.extractor):
         plugins.load("enroll", design.enroll, experiment.home)
         if design.adapter:
             plugins.load("adapt", design.adapter, experiment.home)

@@ -30,6 +30,7 @@ class Utterance(NamedTuple):
     features: str = ""  # instead of audio: 'file:offset' of cepstra that Kaldi made
     vad: str = ""
     folder: str = ""  # where its command runs
+    vector: str = ""  # 'file:offset' of another tool's vector; with no audio, `features` is it too
 
 
 @dataclass

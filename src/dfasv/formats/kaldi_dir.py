@@ -19,6 +19,7 @@ FORMS = {
     "segments": "utterance recording start end [channel]",
     "feats.scp": "utterance archive:offset...",
     "vad.scp": "utterance archive:offset...",
+    "xvector.scp": "utterance archive:offset...",
     "utt2spk": "utterance speaker",
     "spk2gender": "speaker f|m",
 }
@@ -65,8 +66,8 @@ def read_part(
     present = {name for name in FORMS if watch(folder / name).exists()}
     features = "feats.scp" in present and (features or "wav.scp" not in present)
     present -= {"wav.scp", "segments"} if features else {"feats.scp", "vad.scp"}
-    if "utt2spk" not in present or not present & {"wav.scp", "feats.scp"}:
-        cure = "a data directory needs utt2spk, and wav.scp or feats.scp"
+    if "utt2spk" not in present or not present & {"wav.scp", "feats.scp", "xvector.scp"}:
+        cure = "a data directory needs utt2spk, and wav.scp, feats.scp or xvector.scp"
         if not folder.exists() and role in SETS:
             cure = f"there is no such folder; name the {role} set's folder with --{role}-dir"
         problems.append(f"{folder}: {cure}")
@@ -98,13 +99,18 @@ def read_part(
         return f"{locate(name, corpus)}:{offset}{row.fields[1].removeprefix(whole)}"
 
     part = Part()
-    listing = next(name for name in ("feats.scp", "segments", "wav.scp") if name in present)
+    listing = "xvector.scp"
+    if present & {"wav.scp", "feats.scp"}:
+        listing = next(name for name in ("feats.scp", "segments", "wav.scp") if name in present)
     for key, row in tables["utt2spk"].items():
         require(listing, key, row)
     for key, row in tables[listing].items():
         owner = require("utt2spk", key, row)
-        utterance = Utterance(owner.fields[1] if owner else key, row.place)
-        if features:
+        vector = archive(tables["xvector.scp"].get(key))
+        utterance = Utterance(owner.fields[1] if owner else key, row.place, vector=vector)
+        if listing == "xvector.scp":
+            utterance = utterance._replace(features=vector)
+        elif features:
             vad = require("vad.scp", key, row) if "vad.scp" in present else None
             utterance = utterance._replace(features=archive(row), vad=archive(vad))
         else:
@@ -186,8 +192,11 @@ def part_tables(part: Part) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
     for key, utterance in sorted(part.utterances.items()):
         tables["utt2spk"][key] = (utterance.speaker,)
         spoken.setdefault(utterance.speaker, []).append(key)
+        if utterance.vector:
+            tables["xvector.scp"][key] = (utterance.vector,)
         if utterance.features:
-            tables["feats.scp"][key] = (utterance.features,)
+            if utterance.features != utterance.vector:
+                tables["feats.scp"][key] = (utterance.features,)
             if utterance.vad:
                 tables["vad.scp"][key] = (utterance.vad,)
             continue

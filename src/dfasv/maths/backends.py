@@ -15,7 +15,6 @@ import numpy as np
 from dfasv.errors import UserError
 from dfasv.settings import Options, setting
 
-BACKENDS = ("cosine", "plda")
 FEWEST_REPEATS = 3  # vectors beyond each speaker's first, which show how one speaker varies
 
 

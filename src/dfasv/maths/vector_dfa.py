@@ -18,8 +18,8 @@ MOST_HALVINGS = 20
 
 
 @dataclass(frozen=True)
-class VectorDfaOptions(Options):
-    conf = "vector-dfa"
+class FeedbackOptions(Options):
+    conf = "feedback"
     vectors_per_speaker: int = setting(3, "J, the hardest vectors of each cohort speaker", least=1)
     stiffness: float = setting(0.3, "the cost of moving the model, against the errors", least=1e-4)
     positive_weight: float = setting(1.0, "of the speaker's own samples; negatives have 1", least=0)
@@ -67,7 +67,7 @@ def negatives(
 
 
 def feedback(
-    model: np.ndarray, positive: Samples, negative: Samples, options: VectorDfaOptions
+    model: np.ndarray, positive: Samples, negative: Samples, options: FeedbackOptions
 ) -> tuple[np.ndarray, list[tuple[float, int, int]]]:
     """The adapted model, and each iteration's loss and mis-verified positives and negatives."""
     sizes = [len(positive.errors), len(negative.errors)]

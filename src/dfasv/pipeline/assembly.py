@@ -5,16 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from cachetools import LRUCache
 
 import dfasv
 from dfasv.errors import UserError
 from dfasv.formats.archives import read_gmm
+from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest
 from dfasv.pipeline import code
 from dfasv.pipeline.history import Link
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.store import BackgroundSpeech, Folder, groups_of, speech_in, unpack
+from dfasv.pipeline.vector_store import NETWORK, StoredVectors
 from dfasv.systems import plugins
 from dfasv.systems.design import Design
 from dfasv.systems.kinds import make_scorer
@@ -27,9 +30,13 @@ ARCHIVES = {  # a part: the output that holds it, and its archive there
     "channel": ("channel", "channel"),
     "subspace": ("subspaces", "space"),
     "eigenvoices": ("eigenvoices", "space"),
+    "ivector": ("extractors", "ivector"),
+    "plda": ("backends", "plda"),
 }
-PACKED = ("channel", "subspace", "eigenvoices")  # these hold arrays of any shape
+# These hold arrays of any shape.
+PACKED = ("channel", "subspace", "eigenvoices", "ivector", "plda")
 BACKGROUND_SPEECH = ("features/background", "ubm", "channel", "frames/background")
+BACKGROUND_VECTORS = ("data/background", "vectors/background")
 
 
 class StoredParts:
@@ -42,6 +49,10 @@ class StoredParts:
             role: Folder.of(link) for role, link in nearest.items() if "data" not in role
         }
         self.background_speech = speech_in(lineage, "background")
+        self.background_vectors = None
+        if nearest.keys() >= set(BACKGROUND_VECTORS):
+            links = [nearest[role] for role in BACKGROUND_VECTORS]
+            self.background_vectors = StoredVectors.from_links(links)
         for link in reversed(lineage):
             if link.role == "background":  # its MAP settings need not be the targets'
                 self.recorded["background"] = link.stamp.options["map"]
@@ -50,7 +61,7 @@ class StoredParts:
 
     @cached_property
     def groups(self) -> Sequence[str]:
-        return groups_of(self.folder("ubm"))
+        return groups_of(self.folder("ubm")) if "ubm" in self.folders else [POOLED]
 
     def folder(self, role: str) -> Folder:
         return self.folders[role]
@@ -72,6 +83,12 @@ class StoredParts:
         if part == "ubm":
             ubm = read_gmm(self.folder("ubm").path / group / "final.dubm")
             return {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances}
+        if part == "network":
+            return {"onnx": np.fromfile(self.folder("extractors").path / NETWORK, np.uint8)}
+        if part == "vectors":
+            assert self.background_vectors
+            self.folder("vectors/background")
+            return self.background_vectors.by_speaker()
         if part == "speech":
             assert self.background_speech
             for role in BACKGROUND_SPEECH:

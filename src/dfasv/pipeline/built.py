@@ -17,11 +17,12 @@ from dfasv.pipeline.stamps import STAMP
 from dfasv.pipeline.store import Folder
 from dfasv.systems.bundle import open_bundle
 from dfasv.systems.calibration import FEWEST_SPEAKERS, Calibration
-from dfasv.systems.design import Design
+from dfasv.systems.design import XVECTOR, Design
 from dfasv.systems.fusion import Fused, merge
 from dfasv.systems.kinds import make_system
 from dfasv.systems.system import Model, System
 
+LEARNED = ("ubm", "extractors", "backends", "vectors/background")
 PREFERRED = ("best", "map+lr-mvse", "map")
 BUNDLE, CALIBRATION = "model.dfasv", "calibration.json"
 
@@ -63,13 +64,17 @@ class Built:
             return Fused(design, [member.system for member in self.members])
         if not self.takes_audio:
             raise UserError(
-                f"{experiment.root} was trained on features that another tool made, which new "
-                "audio would not match; train it from audio"
+                f"{experiment.root} was trained on features or vectors that another tool made, "
+                "which new audio would not match; train it from audio"
             )
         return make_system(design, BuiltParts(self.lineage, experiment.home, design.name))
 
     @property
     def takes_audio(self) -> bool:
+        if self.design.extractor:
+            return self.design.extractor != XVECTOR
+        if self.members:
+            return all(member.takes_audio for member in self.members)
         data = self.link("data/enroll").stamp
         return not {"background/feats.scp", "enroll/feats.scp"} & data.outputs.keys()
 
@@ -83,7 +88,7 @@ class Built:
     @cached_property
     def background(self) -> list[object]:
         """Systems with the same settings and the same background have scores on one scale."""
-        trained = [link.stamp.identity() for link in self.lineage if link.role == "ubm"]
+        trained = [link.stamp.identity() for link in self.lineage if link.role in LEARNED]
         return [trained, [link.stamp.options for link in self.lineage]]
 
     def speakers(self, kind: str) -> set[str]:

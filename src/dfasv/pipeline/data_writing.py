@@ -39,7 +39,8 @@ def write_part(part: Part, name: str, output: Output, synthetic: bool) -> None:
         else:
             outside = {path: status(path) for path in files_of(utterance)}
             output.stamp.sources |= outside
-            state = digest([outside, utterance._replace(place="", speaker="")])
+            # Another tool's vector, the last field, says nothing about the audio.
+            state = digest([outside, utterance._replace(place="", speaker="")[:-1]])
         origins.append((key, state, utterance.place))
     write_rows(output.file(f"{name}/utt2origin"), origins)
 

@@ -96,6 +96,12 @@ class Experiment:
         enroll, test = Set("enroll", self.data / "enroll"), Set("test", self.data / "test")
         return Condition(MAIN, self.data, enroll, test)
 
+    @property
+    def has_only_vectors(self) -> bool:
+        """Whether its corpus is another tool's vectors, without audio or features."""
+        tables = {path.name for path in self.main.enroll.data.glob("*.scp")}
+        return tables == {"xvector.scp"}
+
     def condition(self, name: str, definition: dict[str, str] | None = None) -> Condition:
         """A definition has a `folder` of trials, or else the name is that of a degradation."""
         main = self.main

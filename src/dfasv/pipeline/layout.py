@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dfasv.pipeline import conf
 from dfasv.pipeline.experiment import MAIN, Experiment, Set, Setup
-from dfasv.systems.design import Design, short_name
+from dfasv.systems.design import IVECTOR, Design, short_name
 
 FEATURE_CONFS = ("mfcc", "augment")
 STAGES = {  # the first stage that makes each kind of output; the others are stage 8's
@@ -19,6 +19,9 @@ STAGES = {  # the first stage that makes each kind of output; the others are sta
     "ubm": 3,
     "channel": 3,
     "frames": 3,
+    "extractors": 3,
+    "vectors": 3,
+    "backends": 4,
     "background": 4,
     "subspaces": 4,
     "models": 4,
@@ -26,6 +29,7 @@ STAGES = {  # the first stage that makes each kind of output; the others are sta
     "eigenvoices": 6,
     "znorm": 7,
     "tnorm": 7,
+    "vector-tnorm": 7,
     "scores": 7,
 }
 
@@ -117,3 +121,49 @@ class Layout:
     def test_norm(self, of: Set) -> Path:
         confs = (*self.design.representation_confs, "map", "norm")
         return self.work(confs, of.condition) / "tnorm"
+
+
+class VectorLayout(Layout):
+    """For an embedding system. Several extractors lie side by side, each under its own name."""
+
+    @property
+    def _stem(self) -> str:
+        return short_name(self.design.extractor)
+
+    @property
+    def extractor(self) -> Path:
+        """A network's settings take effect when it is run, so all variants share its file."""
+        confs = self.design.extractor_confs if self.design.extractor == IVECTOR else ()
+        return self.work(confs) / "extractors" / self._stem
+
+    def vectors(self, of: Set) -> Path:
+        confs = self.design.extractor_confs
+        if of.kind != "test":
+            confs = (*confs, "augment")
+        return self.work(confs, of.condition) / "vectors" / self._stem / of.kind
+
+    def shortened(self, of: Set) -> Path:
+        folder = self.vectors(of).with_name(f"enroll-{self.design.seconds:g}s")
+        self.later[folder] = 4
+        return folder
+
+    @property
+    def backend(self) -> Path:
+        name = f"{self._stem}+{self.design.backend}"
+        return self.work(self.design.representation_confs) / "backends" / name
+
+    def speech(self, of: Set) -> list[Path]:
+        inputs = [of.data, self.vectors(of)]
+        if of.kind == "enroll" and self.design.seconds:
+            inputs.append(self.shortened(of))
+        if self.design.backend == "plda":
+            inputs.append(self.backend)
+        return inputs
+
+    @property
+    def background(self) -> Path:
+        return self.vectors(self.experiment.background)
+
+    def test_norm(self, of: Set) -> Path:
+        confs = (*self.design.representation_confs, "norm")
+        return self.work(confs, of.condition) / "vector-tnorm" / self.backend.name

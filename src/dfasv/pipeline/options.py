@@ -3,6 +3,7 @@
 import itertools
 import os
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from dfasv.commands import Parser, listed, positive
@@ -10,10 +11,20 @@ from dfasv.errors import UserError, suggest
 from dfasv.formats.degradation import parse_degradation
 from dfasv.pipeline import conf
 from dfasv.pipeline.experiment import MAIN, check_name, portable
-from dfasv.systems.design import NORMS, Design, short_name
+from dfasv.systems import hub
+from dfasv.systems.design import (
+    BACKENDS,
+    IVECTOR,
+    NORMS,
+    VECTOR_ADAPTER,
+    XVECTOR,
+    Design,
+    short_name,
+)
 
 DEFAULT_ADAPTER = "lr-mvse"
 SPLIT_SEED = "folders.seed"  # sweeping it makes an experiment for each split of the speakers
+LISTS = ("enroll", "enroll_seconds", "extractor", "backend", "adapter", "negatives", "norm")
 MOST_SYSTEMS = 1000
 BUILT_IN_CONDITIONS = "test-2s, noise-10db, reverb or telephone, with any length or SNR"
 
@@ -36,6 +47,13 @@ def add_system_options(parser: Parser) -> None:
             "lr-mvse, e-mvseZ, sim-lr-mvse, sim-e-mvseZ, mve, none, or your script's path "
             f"(default: {DEFAULT_ADAPTER}, or none with --enroll or --enroll-seconds)",
         ),
+        (
+            "--extractor",
+            str,
+            "speaker vectors in place of GMMs: ivector, a network as FILE.onnx or "
+            "hf:OWNER/REPOSITORY/FILE, or xvector for those in each set's xvector.scp",
+        ),
+        ("--backend", str, f"for vectors: cosine (default) or plda; --adapter is {VECTOR_ADAPTER}"),
         ("--negatives", positive(int), "also adapt on so few negative samples, as in 6,12,36"),
         ("--norm", str, "score normalization: z, t, s or as"),
     ):
@@ -63,6 +81,7 @@ def as_words(given: Namespace) -> list[str]:
     values = vars(given) | {
         "enroll": list(map(_method, given.enroll)),
         "adapter": list(map(_method, given.adapter)),
+        "extractor": list(map(_extractor, given.extractor)),
         "condition": list(map(_with_absolute_path, given.condition)),
         "scores": list(map(_with_absolute_path, given.scores)),
     }
@@ -72,7 +91,7 @@ def as_words(given: Namespace) -> list[str]:
     for name in ("nj", "scheduler", "variant", "model"):
         if values[name]:
             words.append(f"{conf.flag(name)}={values[name]}")
-    for name in ("enroll", "enroll_seconds", "adapter", "negatives", "norm"):
+    for name in LISTS:
         if values[name]:
             words.append(f"{conf.flag(name)}={','.join(map(str, values[name]))}")
     for name in ("sweep", "condition", "scores", "columns"):
@@ -82,6 +101,24 @@ def as_words(given: Namespace) -> list[str]:
 
 def _method(word: str) -> str:
     return portable(Path(word)) if word.endswith(".py") else word
+
+
+def _extractor(word: str) -> str:
+    """A link to a network keeps its own name, which becomes the system's."""
+    if word in (IVECTOR, XVECTOR, "none"):
+        return word
+    if not word.endswith(".onnx"):
+        raise UserError(
+            f"unknown --extractor {word}; write {IVECTOR}, {XVECTOR}, a network's FILE.onnx, or "
+            f"{hub.PREFIX}OWNER/REPOSITORY/FILE.onnx"
+        )
+    check_name("--extractor", short_name(word))
+    if short_name(word) in (IVECTOR, XVECTOR):
+        raise UserError(f"--extractor {word}: that name means another extractor; rename the file")
+    if word.startswith(hub.PREFIX):
+        return word
+    path = Path(word).expanduser()
+    return str(Path(portable(path.parent), path.name))
 
 
 def _with_absolute_path(entry: str) -> str:
@@ -115,27 +152,57 @@ def sweeps(given: Namespace) -> dict[str, list[str]]:
     return found
 
 
-def requested_designs(given: Namespace, model: str | None) -> list[Design]:
+def requested_designs(
+    given: Namespace, model: str | None, only_vectors: bool = False
+) -> list[Design]:
     """Every combination of the options, each beside its unadapted and unnormalized forms."""
     if model:
         return [_bundle_design(given, model)]
     for norm in set(given.norm) - {*NORMS, "none"}:
         raise UserError(f"unknown --norm {norm}; {suggest(norm, NORMS)}")
-    adapters = _chosen(given.adapter)
-    if not (given.adapter or given.enroll or given.enroll_seconds):
-        adapters = [DEFAULT_ADAPTER]
-    adapted = [("", 0), *itertools.product(adapters, [0, *given.negatives])]
+    plain = _plain_designs(given, only_vectors)
     designs = [
-        Design(method, seconds, adapter, negatives, norm, given.variant)
-        for method in _chosen(given.enroll) or ["map"]
+        replace(design, seconds=seconds, adapter=adapter, negatives=negatives, norm=norm)
+        for design, adapters in plain.items()
         for seconds in given.enroll_seconds or [0]
-        for adapter, negatives in adapted
+        for adapter, negatives in [("", 0), *itertools.product(adapters, [0, *given.negatives])]
         for norm in ["", *_chosen(given.norm)]
     ]
     designs = _swept(designs, sweeps(given))
     if len({design.name for design in designs}) < len(designs):
-        raise UserError("two of these scripts have the same file name; rename one")
+        raise UserError("two of these scripts or networks have the same file name; rename one")
     return designs
+
+
+def _plain_designs(given: Namespace, only_vectors: bool) -> dict[Design, list[str]]:
+    """Each system before adaptation, and its adapters. With an extractor, there are GMM systems
+    only if --enroll asks for them."""
+    for backend in set(given.backend) - set(BACKENDS):
+        raise UserError(f"unknown --backend {backend}; {suggest(backend, BACKENDS)}")
+    extractors = [_extractor(word) for word in given.extractor if word != "none"]
+    if not given.extractor and (given.backend or only_vectors):
+        extractors = [XVECTOR]
+    methods, adapters = _chosen(given.enroll), _chosen(given.adapter)
+    if not extractors:
+        methods = methods or ["map"]
+        if not (given.adapter or given.enroll or given.enroll_seconds):
+            adapters = [DEFAULT_ADAPTER]
+    for_vectors = [adapter for adapter in adapters if adapter == VECTOR_ADAPTER]
+    for_gmms = [adapter for adapter in adapters if adapter != VECTOR_ADAPTER]
+    if for_vectors and not extractors:
+        raise UserError(
+            f"--adapter {VECTOR_ADAPTER} adapts speaker vectors; add --extractor, or write "
+            f"{DEFAULT_ADAPTER} for DFA on GMMs"
+        )
+    if for_gmms and not methods:
+        raise UserError(
+            f"--adapter {for_gmms[0]} adapts GMMs; write --adapter {VECTOR_ADAPTER} for vectors, "
+            "or add --enroll map"
+        )
+    plain = {Design(method, variant=given.variant): for_gmms for method in methods}
+    for extractor, backend in itertools.product(extractors, given.backend or BACKENDS[:1]):
+        plain[Design(variant=given.variant, extractor=extractor, backend=backend)] = for_vectors
+    return plain
 
 
 def _swept(designs: list[Design], values: dict[str, list[str]]) -> list[Design]:
@@ -157,6 +224,7 @@ def _swept(designs: list[Design], values: dict[str, list[str]]) -> list[Design]:
 
 def _bundle_design(given: Namespace, model: str) -> Design:
     training = [given.enroll, given.enroll_seconds, given.sweep, given.variant, given.negatives]
+    training += [given.extractor, given.backend]
     if any(training) or _chosen(given.adapter) or _chosen(given.norm):
         raise UserError(
             f"this experiment scores with the finished model {model}, so its methods cannot be "

@@ -47,6 +47,8 @@ def read_items(folder: Path) -> dict[str, Item]:
     audio, segments, feats, vad, origins = map(
         table, ("wav.scp", "segments", "feats.scp", "vad.scp", "utt2origin")
     )
+    if not audio:
+        feats = table("xvector.scp") | feats
     items = {}
     for key, speaker in table("utt2spk").items():
         segment = None if key in feats else Segment(key)

@@ -28,14 +28,15 @@ from dfasv.pipeline.experiment import (
 from dfasv.pipeline.history import STAGING, Link
 from dfasv.pipeline.inspector import Inspector, sources_are_gone
 from dfasv.pipeline.jobs import Runner
-from dfasv.pipeline.layout import Layout
+from dfasv.pipeline.layout import Layout, VectorLayout
 from dfasv.pipeline.locking import lock
 from dfasv.pipeline.migration import migrate
 from dfasv.pipeline.models import StoredModels
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.shards import Treatment
 from dfasv.pipeline.stamps import STAMP, Stamp, changed_settings
-from dfasv.pipeline.store import Folder, StoredFrames, StoredSet, stored_speech
+from dfasv.pipeline.store import Folder, StoredSet, stored_speech
+from dfasv.pipeline.vector_store import StoredSpeech, StoredVectors
 from dfasv.settings import Options
 from dfasv.systems import plugins
 from dfasv.systems.copies import AugmentOptions, needs_noise
@@ -88,7 +89,8 @@ class Stage:
             conf.add_flags(parser, kind)
         self.arguments = given = parser.parse()
         self.experiment = open_experiment(given.data, given.exp, given)
-        self.designs = options.requested_designs(given, chosen_model(given, self.experiment))
+        model, only_vectors = chosen_model(given, self.experiment), self.experiment.has_only_vectors
+        self.designs = options.requested_designs(given, model, only_vectors)
         self.inspector = Inspector(self.experiment)
         self.runner = Runner(given.nj, given.scheduler, uses_kernels=1 < number < 8)
         self._begun: set[Path] = set()
@@ -128,14 +130,25 @@ class Stage:
         """Those whose systems the stages train."""
         return (task for task in self.all_tasks() if task[0].trained_here)
 
+    def gmm_tasks(self) -> Iterator[tuple[Design, Condition]]:
+        return (task for task in self.tasks() if not task[0].extractor)
+
+    def vector_tasks(self) -> Iterator[tuple[Design, Condition]]:
+        return (task for task in self.tasks() if task[0].extractor)
+
     def sets(self) -> Iterator[tuple[Design, Condition, Set]]:
-        """Each set that those systems must represent, with a condition that uses it."""
-        for design, condition in self.tasks():
+        """Each set that the GMM systems must represent, with a condition that uses it."""
+        for design, condition in self.gmm_tasks():
             for each in (self.experiment.background, condition.enroll, condition.test):
                 yield design, condition, each
 
     def layout(self, design: Design) -> Layout:
+        if design.extractor:
+            return self.vector_layout(design)
         return Layout(self.inspector.settings, design, self.inspector.stages)
+
+    def vector_layout(self, design: Design) -> VectorLayout:
+        return VectorLayout(self.inspector.settings, design, self.inspector.stages)
 
     def settings(self, kind: type[conf.T], design: Design | None = None) -> conf.T:
         setup = Setup(design.variant, design.swept) if design else Setup()
@@ -156,9 +169,11 @@ class Stage:
     def features(self, design: Design, of: Set) -> StoredSet:
         return StoredSet.of(self.link(of.data), self.link(self.layout(design).features(of)))
 
-    def speech(self, design: Design, of: Set) -> StoredFrames:
+    def speech(self, design: Design, of: Set) -> StoredSpeech:
         """A set as a system represents it."""
         links = [self.link(path) for path in self.layout(design).speech(of)]
+        if design.extractor:
+            return StoredVectors.from_links(links)
         is_cut = of.kind == "enroll" and design.seconds > 0
         return stored_speech(links, self.link(self.layout(design).channel), is_cut)
 

@@ -13,6 +13,7 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, Statistics, linear_form, score, statistics
 from dfasv.systems.system import Arrays, Parts
 
+FEWEST_IMPOSTORS = 3
 SPEECH_BYTES = 400_000_000  # of background speech that one process keeps in memory
 
 
@@ -76,10 +77,11 @@ class Background:
         means = map_means(seen, self.ubm.means, options.relevance).astype(np.float32)
         return BackgroundModel(seen, means, self.parts.arrays("fit")[speaker][0])
 
-    def spread(self, most: int) -> list[str]:
-        """At most so many speakers, taken evenly from all."""
-        count = min(len(self.speakers), most)
-        return [self.speakers[i * len(self.speakers) // count] for i in range(count)]
+
+def spread(speakers: list[str], most: int) -> list[str]:
+    """At most so many speakers, taken evenly from all."""
+    count = min(len(speakers), most)
+    return [speakers[i * len(speakers) // count] for i in range(count)]
 
 
 def numbered(arrays: Mapping[str, np.ndarray], keys: list[str]) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ import xxhash
 from dfasv.formats.degradation import degrade, parse_degradation
 from dfasv.settings import Options, setting
 from dfasv.systems.recordings import WIDE_RATE, Audio
+from dfasv.systems.system import Parts
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,10 @@ def degraded(audio: Audio, name: str, noise: Audio | None) -> Audio:
     seed = xxhash.xxh32_intdigest(audio.samples.data)
     added: np.ndarray | None = noise.at(audio.rate).samples if noise else None
     return Audio(degrade(audio.samples, audio.rate, degradation, seed, added), audio.rate)
+
+
+def training_noise(parts: Parts) -> Audio | None:
+    """The noise that a system adds to copies of an enrollment, if it makes such copies."""
+    if not needs_noise(parts.settings(AugmentOptions).copies("enroll")):
+        return None
+    return Audio(parts.arrays("noise")["samples"], WIDE_RATE)

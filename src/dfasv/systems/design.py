@@ -7,6 +7,9 @@ from typing import Any
 
 NORMS = ("z", "t", "s", "as")
 ENROLLMENT_CONFS = ("map", "mllr", "rsw", "ev", "emllr", "kemllr")
+IVECTOR, XVECTOR = "ivector", "xvector"  # any other extractor is a network's file
+BACKENDS = ("cosine", "plda")
+VECTOR_ADAPTER = "dfa"
 
 
 def short_name(method: str) -> str:
@@ -78,12 +81,22 @@ class Design:
         return self.norm in ("t", "s", "as")
 
     @property
+    def extractor_confs(self) -> tuple[str, ...]:
+        """The conf files that decide the vector of a recording."""
+        return {IVECTOR: ("ivector",), XVECTOR: ()}.get(self.extractor, ("network",))
+
+    @property
     def representation_confs(self) -> tuple[str, ...]:
         """The conf files that decide what a recording becomes before any speaker is enrolled."""
+        if self.extractor:
+            backend = ("plda",) if self.backend == "plda" else ()
+            return (*self.extractor_confs, "augment", *backend)
         return ("mfcc", "augment", "ubm", "channel", "select")
 
     @property
     def enrollment_confs(self) -> tuple[str, ...]:
+        if self.extractor:
+            return self.representation_confs
         return (*self.representation_confs, *self._confs_of(self.enroll, ENROLLMENT_CONFS))
 
     @property
@@ -91,6 +104,8 @@ class Design:
         """The conf files that decide a speaker's finished model."""
         if not self.adapter:
             return self.enrollment_confs
+        if self.extractor:
+            return (*self.enrollment_confs, "cohort", "feedback")
         own = self._confs_of(self.adapter, ("mve",))
         return (*self.enrollment_confs, "map", "cohort", "dfa", *own)
 

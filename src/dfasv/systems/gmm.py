@@ -19,15 +19,20 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.normalization import NormOptions
 from dfasv.maths.scoring import Frames, SelectOptions, linear_form, score, score_pair, statistics
 from dfasv.systems.alignment import align_recordings
-from dfasv.systems.background import Background, frames_as_matrix, frames_from_matrix, numbered
+from dfasv.systems.background import (
+    FEWEST_IMPOSTORS,
+    Background,
+    frames_as_matrix,
+    frames_from_matrix,
+    numbered,
+    spread,
+)
 from dfasv.systems.cohorts import CohortSearch
-from dfasv.systems.copies import AugmentOptions, degraded, needs_noise
+from dfasv.systems.copies import AugmentOptions, degraded, training_noise
 from dfasv.systems.front_end import cepstra_of
 from dfasv.systems.plugins import Plugin
-from dfasv.systems.recordings import NARROW_RATE, WIDE_RATE, Audio
+from dfasv.systems.recordings import NARROW_RATE, Audio
 from dfasv.systems.system import Adaptation, Arrays, Cohort, Model, Parts, Scorer
-
-FEWEST_IMPOSTORS = 3
 
 
 class _Group:
@@ -78,7 +83,7 @@ class _Group:
                 f"--norm needs {FEWEST_IMPOSTORS} background speakers for each UBM, and "
                 f"'{self.name}' has {len(speakers)}; add some"
             )
-        return self.background.spread(self.parts.settings(NormOptions).num_speakers)
+        return spread(speakers, self.parts.settings(NormOptions).num_speakers)
 
     @cached_property
     def impostor_models(self) -> list[np.ndarray]:
@@ -126,9 +131,7 @@ class GmmSystem(Scorer):
 
     @cached_property
     def _noise(self) -> Audio | None:
-        if not needs_noise(self.parts.settings(AugmentOptions).copies("enroll")):
-            return None
-        return Audio(self.parts.arrays("noise")["samples"], WIDE_RATE)
+        return training_noise(self.parts)
 
     @property
     def wide_band(self) -> bool:

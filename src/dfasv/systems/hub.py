@@ -39,3 +39,12 @@ def local_path(name: str) -> Path:
             f"{name}: could not be downloaded ({reason}). Check the name and the connection, "
             "or fetch the file on another machine and give its path"
         ) from None
+
+
+def read_network(name: str) -> bytes:
+    try:
+        return local_path(name).read_bytes()
+    except OSError as error:
+        raise UserError(
+            f"{name}: {error.strerror}; name an ONNX file, or hf:OWNER/REPOSITORY/FILE"
+        ) from None

@@ -2,18 +2,21 @@
 
 import math
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from dfasv.errors import UserError
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.fbank import FbankOptions, log_mel
 from dfasv.maths.features import find_speech
 from dfasv.settings import Options, setting
-from dfasv.systems.hub import local_path
+from dfasv.systems.extractor import Extracted, Extractor
+from dfasv.systems.hub import read_network
 
 LONGEST_PIECE = 40  # seconds; a longer recording is cut up, which bounds the memory
 SHORTEST_PIECE = 0.5  # seconds; a shorter recording is repeated, as networks need several frames
@@ -98,7 +101,8 @@ def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> 
     return options
 
 
-def _open_session(content: bytes, options: NetworkOptions, threads: int) -> Any:
+def _open_session(content: bytes, options: NetworkOptions, threads: int) -> tuple[Any, bool]:
+    """The session, which runs without any final ReLU, and whether there was one."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports home unless this is set before it loads
     import onnx
     import onnxruntime
@@ -108,17 +112,15 @@ def _open_session(content: bytes, options: NetworkOptions, threads: int) -> Any:
     onnxruntime.disable_telemetry_events()  # on Windows it has a second way to report
     model = onnx.load_from_string(content)
     network_graph.mask_by_segment(model)
-    if not options.final_relu:
-        network_graph.drop_final_relu(model)
+    had_relu = network_graph.drop_final_relu(model)
     if options.precision == "int8":
         network_graph.use_integers(model)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
     settings.enable_mem_pattern = False  # it would plan the memory again for each new length
     settings.log_severity_level = 4  # errors arrive as exceptions
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), settings, providers=["CPUExecutionProvider"]
-    )
+    processor = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), settings, processor), had_relu
 
 
 @lru_cache(maxsize=4)
@@ -127,13 +129,22 @@ def _noise_floor(length: int) -> np.ndarray:
     return np.random.RandomState(0).standard_normal(length).astype(np.float32) / FULL_SCALE
 
 
-def _without_pauses(features: np.ndarray) -> np.ndarray:
-    speech = find_speech(np.log(np.exp(features).sum(axis=1)), MfccOptions())
+def _sounding_pieces(samples: np.ndarray, rate: int) -> list[np.ndarray]:
+    """Equal pieces of a recording, but for those that are one long pause."""
+    if len(samples) == 0:
+        return []
+    count = math.ceil(len(samples) / (LONGEST_PIECE * rate))
+    pieces = np.array_split(np.asarray(samples, np.float32), count)
+    levels = np.array([piece.std() for piece in pieces])
+    return [pieces[i] for i in np.flatnonzero(levels > QUIET * levels.max())]
+
+
+def _without_pauses(features: np.ndarray, speech: np.ndarray) -> np.ndarray:
     near_speech = np.convolve(speech, np.ones(2 * MARGIN + 1), "same") > 0
     return features[near_speech] if near_speech.sum() >= FEWEST_FRAMES else features
 
 
-class Network:
+class Network(Extractor):
     """`name` is for messages. One network may be used by several threads at once."""
 
     def __init__(
@@ -142,7 +153,7 @@ class Network:
         options = options or NetworkOptions()
         self.content, self.name = content, name
         try:
-            self._session = _open_session(content, options, threads)
+            self._session, self._had_relu = _open_session(content, options, threads)
         except Exception as error:  # the two libraries' errors share no other base class
             raise UserError(f"{name}: not a whole ONNX model in one file ({error})") from None
         metadata = self._session.get_modelmeta().custom_metadata_map
@@ -158,6 +169,10 @@ class Network:
     def open(cls, name: str, options: NetworkOptions | None = None, threads: int = 1) -> "Network":
         """From a path, or from hf:OWNER/REPOSITORY/FILE."""
         return cls(read_network(name), name, options, threads)
+
+    @cached_property
+    def key(self) -> Hashable:
+        return xxhash.xxh3_128_digest(self.content), replace(self.options, final_relu=False)
 
     def _count_bins(self) -> int:
         inputs = self._session.get_inputs()
@@ -181,8 +196,8 @@ class Network:
             )
         return output[0].astype(np.float32)
 
-    def features(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        """(T, bins) the network's input, for a piece that is not silent."""
+    def features(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, int]:
+        """(T, bins) the network's input for one piece, and how many frames of it are speech."""
         if rate != self.rate:
             import soxr
 
@@ -198,27 +213,23 @@ class Network:
         if self.options.sample_range == "16-bit":
             samples *= FULL_SCALE
         features = log_mel(samples, self._fbank)
+        speech = find_speech(np.log(np.exp(features).sum(axis=1)), MfccOptions())
         if self.options.skip_pauses:
-            features = _without_pauses(features)
-        return features - features.mean(axis=0) if removes_mean else features
+            features = _without_pauses(features, speech)
+        if removes_mean:
+            features -= features.mean(axis=0)
+        return features, int(speech.sum())
 
-    def embed(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        """(dim,) from mono samples within ±1, at any rate. Digital silence gives all zeros."""
-        if len(samples) == 0:
-            return np.zeros(self.dim, np.float32)
-        count = math.ceil(len(samples) / (LONGEST_PIECE * rate))
-        pieces = np.array_split(np.asarray(samples, np.float32), count)
-        levels = np.array([piece.std() for piece in pieces])
-        heard = np.flatnonzero(levels > QUIET * levels.max())
-        if len(heard) == 0:
-            return np.zeros(self.dim, np.float32)
-        return np.mean([self._run(self.features(pieces[i], rate)) for i in heard], axis=0)
+    def extract(self, samples: np.ndarray, rate: int) -> Extracted:
+        vectors, frames = [], []
+        for piece in _sounding_pieces(samples, rate):
+            features, speech = self.features(piece, rate)
+            vectors.append(self._run(features))
+            frames.append(speech)
+        if not vectors:
+            return Extracted(np.zeros(self.dim, np.float32), 0)
+        mean = np.average(vectors, axis=0, weights=np.maximum(frames, 1))
+        return Extracted(mean.astype(np.float32), sum(frames))
 
-
-def read_network(name: str) -> bytes:
-    try:
-        return local_path(name).read_bytes()
-    except OSError as error:
-        raise UserError(
-            f"{name}: {error.strerror}; name an ONNX file, or hf:OWNER/REPOSITORY/FILE"
-        ) from None
+    def finished(self, vector: np.ndarray) -> np.ndarray:
+        return np.maximum(vector, 0) if self._had_relu and self.options.final_relu else vector

@@ -45,11 +45,13 @@ class Mask(NamedTuple):
     layers: list[NodeProto]  # from the context to the mask: Conv, Relu, Conv, Sigmoid
 
 
-def drop_final_relu(model: ModelProto) -> None:
-    """A ReLU after the embedding layer sets about half of each vector to zero."""
+def drop_final_relu(model: ModelProto) -> bool:
+    """Returns whether the embedding layer had a ReLU after it, which zeroes half of a vector."""
     for node in model.graph.node:
         if node.op_type == "Relu" and node.output[0] == model.graph.output[0].name:
             node.op_type = "Identity"
+            return True
+    return False
 
 
 def mask_by_segment(model: ModelProto) -> None:

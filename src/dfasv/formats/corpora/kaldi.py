@@ -48,7 +48,8 @@ def read(folder: Path, features: bool, problems: Problems, places: Places = USUA
     if corpus.enroll is corpus.test or _pairs_utterances(trials, corpus.enroll):
         _enroll_utterances(corpus, corpus.enroll)
     _read_people(corpus, folder, folders["test"], problems)
-    if any(u.features for part in corpus.parts.values() for u in part.utterances.values()):
+    utterances = (u for part in corpus.parts.values() for u in part.utterances.values())
+    if any(u.features and u.features != u.vector for u in utterances):
         corpus.notes.append(
             "feats.scp stands in for the cepstra; VAD, deltas and normalization follow mfcc.conf."
         )
