@@ -15,25 +15,26 @@ from dfasv.errors import UserError
 from dfasv.maths.cepstra import TINY, MfccOptions
 from dfasv.maths.features import find_speech
 
-NAMES = ("test-2s", "noise-10db", "reverb", "telephone")  # The numbers are examples.
+NAMES = ("test-2s", "noise-10db", "reverb", "telephone", "filter")  # The numbers are examples.
 STEP = 0.01  # seconds between the places where a cut may start
 TALKERS = 6  # at once, in babble
 NOISE_SECONDS = 60  # of the synthetic noise, from which each recording takes its own stretch
 ROOMS = 6
 REVERBERATION = 0.3, 0.7  # Seconds to fade by 60 dB, from a living room to a bare office.
 TELEPHONE_RATE, TELEPHONE_BAND = 8000, (300, 3400)
+LOW_EDGES, HIGH_EDGES = (100, 500), (2800, 3900)  # Hz, between which a random filter's edges lie
 
 
 @dataclass(frozen=True)
 class Degradation:
-    kind: str  # "cut", "noise", "reverb" or "telephone"
+    kind: str  # "cut", "noise", "reverb", "telephone" or "filter"
     amount: float = 0.0  # The seconds of a cut, or the signal-to-noise ratio in dB.
 
 
 def parse_degradation(name: str) -> Degradation | None:
-    """Read a name such as test-2s, cut-0.5s, noise-10db, noise--5db, reverb or telephone."""
+    """Read a name such as test-2s, cut-0.5s, noise-10db, reverb, telephone or filter."""
     number = r"\d{1,6}(?:\.\d+)?"
-    if name in ("reverb", "telephone"):
+    if name in ("reverb", "telephone", "filter"):
         return Degradation(name)
     if (cut := re.fullmatch(rf"(?:test|cut)-({number})s", name)) and float(cut[1]) > 0:
         return Degradation("cut", float(cut[1]))
@@ -60,6 +61,8 @@ def degrade(
         return _add_noise(samples, source, degradation.amount, random)
     if degradation.kind == "reverb":
         return _reverberate(samples, _room(int(random.integers(ROOMS)), rate))
+    if degradation.kind == "filter":
+        return _random_filter(samples, rate, random)
     return _telephone(samples, rate)
 
 
@@ -153,6 +156,15 @@ def _reverberate(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
 
     heard = signal.oaconvolve(samples, response)[: len(samples)]
     return heard * (_rms(samples) / _rms(heard))
+
+
+def _random_filter(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+    """A band-pass filter with edges and a steepness of its own, as each line and handset has."""
+    from scipy import signal
+
+    low, high = random.uniform(*LOW_EDGES), min(random.uniform(*HIGH_EDGES), 0.49 * rate)
+    sections = signal.butter(random.integers(2, 11), (low, high), "bandpass", fs=rate, output="sos")
+    return signal.sosfilt(sections, samples).astype(np.float32)
 
 
 def _telephone(samples: np.ndarray, rate: int) -> np.ndarray:

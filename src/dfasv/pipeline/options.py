@@ -26,7 +26,7 @@ DEFAULT_ADAPTER = "lr-mvse"
 SPLIT_SEED = "folders.seed"  # sweeping it makes an experiment for each split of the speakers
 LISTS = ("enroll", "enroll_seconds", "extractor", "backend", "adapter", "negatives", "norm")
 MOST_SYSTEMS = 1000
-BUILT_IN_CONDITIONS = "test-2s, noise-10db, reverb or telephone, with any length or SNR"
+BUILT_IN_CONDITIONS = "test-2s, noise-10db, reverb, telephone or filter, with any length or SNR"
 
 
 def add_job_options(parser: Parser) -> None:

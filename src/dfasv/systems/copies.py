@@ -16,24 +16,32 @@ from dfasv.systems.system import Parts
 class AugmentOptions(Options):
     conf = "augment"
     background: str = setting(
-        "", "degraded copies to add of each background utterance, as in telephone,reverb,noise-10db"
+        "", "degraded copies of each background utterance: telephone,reverb adds two, and "
+        "telephone|reverb adds one of them"
     )
     enroll: str = setting("", "the same for each enrollment utterance")
 
     def copies(self, kind: str) -> tuple[str, ...]:
         """The degradations for a kind of set. Tests get none."""
         listed = {"background": self.background, "enroll": self.enroll}.get(kind, "")
-        return tuple(name.strip() for name in listed.split(",") if name.strip())
+        return tuple(name for name in listed.replace(" ", "").split(",") if name)
 
     def conflict(self) -> str | None:
-        for name in self.copies("background") + self.copies("enroll"):
-            if not parse_degradation(name):
-                return f"{name} is unknown; write cut-2s, noise-10db, reverb or telephone"
+        for copy in self.copies("background") + self.copies("enroll"):
+            for name in choices(copy):
+                if not parse_degradation(name):
+                    known = "cut-2s, noise-10db, reverb, telephone or filter"
+                    return f"'{name}' is unknown; write {known}"
         return None
 
 
+def choices(copy: str) -> list[str]:
+    """A copy written as A|B gets one of these degradations, drawn anew for each recording."""
+    return copy.split("|")
+
+
 def needs_noise(degradations: Sequence[str]) -> bool:
-    return any(name.startswith("noise") for name in degradations)
+    return any(name.startswith("noise") for copy in degradations for name in choices(copy))
 
 
 def copy_key(utterance: str, degradation: str) -> str:
@@ -42,9 +50,10 @@ def copy_key(utterance: str, degradation: str) -> str:
 
 def degraded(audio: Audio, name: str, noise: Audio | None) -> Audio:
     """The seed comes from the samples, so a recording gets the same copy under any id."""
-    degradation, audio = parse_degradation(name), audio.at_most(WIDE_RATE)
-    assert degradation
+    audio, names = audio.at_most(WIDE_RATE), choices(name)
     seed = xxhash.xxh32_intdigest(audio.samples.data)
+    degradation = parse_degradation(names[seed % len(names)])
+    assert degradation
     added: np.ndarray | None = noise.at(audio.rate).samples if noise else None
     return Audio(degrade(audio.samples, audio.rate, degradation, seed, added), audio.rate)
 
