@@ -99,7 +99,7 @@ def check_designs(designs: list[Design], experiment: Experiment) -> None:
         if design.adapter:
             plugins.load("adapt", design.adapter, experiment.home)
     settings = conf.Settings(experiment)
-    for setup in dict.fromkeys(Setup(design.variant, design.swept) for design in designs):
+    for setup in dict.fromkeys(Setup(design.variant, design.settings) for design in designs):
         settings.check(setup)
 
 

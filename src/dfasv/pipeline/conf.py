@@ -97,19 +97,19 @@ def read_conf(path: Path, kind: type[Options]) -> dict[str, Any]:
     return values
 
 
-def parse_swept(setting: str) -> tuple[str, str, Any]:
+def parse_swept(setting: str, option: str = "--sweep") -> tuple[str, str, Any]:
     """FILE.KEY=VALUE as the conf's name, the field's name and the value."""
     place, _, text = setting.partition("=")
     conf, _, key = place.replace(".conf.", ".").partition(".")
     if conf not in HOMES:
-        raise UserError(f"--sweep {place}: write FILE.KEY=A,B,C; {suggest(conf, HOMES)}")
+        raise UserError(f"{option} {place}: write FILE.KEY before the =; {suggest(conf, HOMES)}")
     fields = {flag(field.name)[2:]: field for field in dataclasses.fields(options_class(conf))}
     if not (field := fields.get(key.replace("_", "-").lstrip("-"))):
-        raise UserError(f"--sweep {place}: {conf}.conf has no {key}; {suggest(key, fields)}")
+        raise UserError(f"{option} {place}: {conf}.conf has no {key}; {suggest(key, fields)}")
     try:
         return conf, field.name, parse_value(field, text)
     except ValueError as wanted:
-        raise UserError(f"--sweep {place} cannot be '{text}'; write {wanted}") from None
+        raise UserError(f"{option} {place} cannot be '{text}'; write {wanted}") from None
 
 
 def _combine(kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -> T:

@@ -42,7 +42,7 @@ class Layout:
 
     def work(self, confs: tuple[str, ...], condition: str = MAIN) -> Path:
         """The folder for what these conf files decide."""
-        setup = self.settings.effective(Setup(self.design.variant, self.design.swept), confs)
+        setup = self.settings.effective(Setup(self.design.variant, self.design.settings), confs)
         folder = self.experiment.root
         if setup != Setup():
             folder = folder / "variants" / setup.label

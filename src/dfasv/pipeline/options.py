@@ -60,6 +60,7 @@ def add_system_options(parser: Parser) -> None:
         parser.add_argument(flag, type=listed(kind), default=[], metavar="LIST", help=meaning)
     for flag, form, meaning in (
         ("--sweep", "FILE.KEY=LIST", "a system for each value, as in cohort.cohort-size=5,10,20"),
+        ("--set", "FILE.KEY=VALUE", "a setting for this run's systems, which keep their names"),
         (
             "--condition",
             "NAME[:DIR]",
@@ -94,7 +95,7 @@ def as_words(given: Namespace) -> list[str]:
     for name in LISTS:
         if values[name]:
             words.append(f"{conf.flag(name)}={','.join(map(str, values[name]))}")
-    for name in ("sweep", "condition", "scores", "columns"):
+    for name in ("sweep", "set", "condition", "scores", "columns"):
         words += [f"{conf.flag(name)}={value}" for value in values[name]]
     return words
 
@@ -168,7 +169,8 @@ def requested_designs(
         for adapter, negatives in [("", 0), *itertools.product(adapters, [0, *given.negatives])]
         for norm in ["", *_chosen(given.norm)]
     ]
-    designs = _swept(designs, sweeps(given))
+    fixed = tuple(map(_spelled_setting, given.set))
+    designs = _swept([replace(design, fixed=fixed) for design in designs], sweeps(given))
     if len({design.name for design in designs}) < len(designs):
         raise UserError("two of these scripts or networks have the same file name; rename one")
     return designs
@@ -205,6 +207,13 @@ def _plain_designs(given: Namespace, only_vectors: bool) -> dict[Design, list[st
     return plain
 
 
+def _spelled_setting(entry: str) -> str:
+    name, key, value = conf.parse_swept(entry, "--set")
+    if conf.shown(value):
+        check_name(f"--set {name}.{key}:", conf.shown(value))
+    return f"{name}.{conf.flag(key)[2:]}={conf.shown(value)}"
+
+
 def _swept(designs: list[Design], values: dict[str, list[str]]) -> list[Design]:
     values.pop(SPLIT_SEED, None)
     read = {name for design in designs for name in design.confs}
@@ -226,6 +235,9 @@ def _bundle_design(given: Namespace, model: str) -> Design:
     training = [given.enroll, given.enroll_seconds, given.sweep, given.variant, given.negatives]
     training += [given.extractor, given.backend]
     if any(training) or _chosen(given.adapter) or _chosen(given.norm):
+
+
+    if any(training) or given.set or _chosen(given.adapter) or _chosen(given.norm):
         raise UserError(
             f"this experiment scores with the finished model {model}, so its methods cannot be "
             "chosen; give --model none to train systems of its own"

@@ -151,7 +151,7 @@ class Stage:
         return VectorLayout(self.inspector.settings, design, self.inspector.stages)
 
     def settings(self, kind: type[conf.T], design: Design | None = None) -> conf.T:
-        setup = Setup(design.variant, design.swept) if design else Setup()
+        setup = Setup(design.variant, design.settings) if design else Setup()
         return self.inspector.settings.of(kind, setup, conf.given_flags(self.arguments, kind.conf))
 
     def plugin(self, function: str, design: Design) -> plugins.Plugin:
@@ -202,7 +202,7 @@ class Stage:
     ) -> Output | None:
         """A variant shares outputs that its own conf files can stop fitting, so its scores record
         all its settings."""
-        setup, settings = Setup(design.variant, design.swept), []
+        setup, settings = Setup(design.variant, design.settings), []
         if setup != Setup() and design.trained_here:
             settings = [
                 self.inspector.settings.of(conf.options_class(c), setup) for c in design.confs

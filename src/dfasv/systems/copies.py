@@ -16,8 +16,9 @@ from dfasv.systems.system import Parts
 class AugmentOptions(Options):
     conf = "augment"
     background: str = setting(
-        "", "degraded copies of each background utterance: telephone,reverb adds two, and "
-        "telephone|reverb adds one of them"
+        "",
+        "degraded copies of each background utterance: telephone,reverb adds two, and "
+        "telephone|reverb adds one of them",
     )
     enroll: str = setting("", "the same for each enrollment utterance")
 

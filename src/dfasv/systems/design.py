@@ -28,6 +28,7 @@ class Design:
     norm: str = ""
     variant: str = ""
     swept: tuple[str, ...] = ()  # settings of its own, each as FILE.KEY=VALUE
+    fixed: tuple[str, ...] = ()  # more such settings, which are no part of its name
     extractor: str = ""  # this and the back end make it an embedding system
     backend: str = ""
     title: str = ""  # the name of a system that is not named by its methods
@@ -58,6 +59,11 @@ class Design:
         if self.norm:
             name += f"+{self.norm}norm"
         return "@".join([name, *self.swept])
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """All its own settings. The last one to name a key wins."""
+        return (*self.fixed, *self.swept)
 
     @property
     def trained_here(self) -> bool:
@@ -126,8 +132,10 @@ class Design:
         return replace(self, swept=swept)._without_idle_sweeps()
 
     def _without_idle_sweeps(self) -> "Design":
-        read = tuple(setting for setting in self.swept if setting.partition(".")[0] in self.confs)
-        return replace(self, swept=read)
+        def read(settings: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(each for each in settings if each.partition(".")[0] in self.confs)
+
+        return replace(self, swept=read(self.swept), fixed=read(self.fixed))
 
     def record(self) -> dict[str, Any]:
         """The fields that are not at their defaults, as JSON holds them."""
