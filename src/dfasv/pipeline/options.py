@@ -234,10 +234,7 @@ def _swept(designs: list[Design], values: dict[str, list[str]]) -> list[Design]:
 def _bundle_design(given: Namespace, model: str) -> Design:
     training = [given.enroll, given.enroll_seconds, given.sweep, given.variant, given.negatives]
     training += [given.extractor, given.backend]
-    if any(training) or _chosen(given.adapter) or _chosen(given.norm):
-
-
-    if any(training) or given.set or _chosen(given.adapter) or _chosen(given.norm):
+    if any(training) or _chosen(given.adapter) or _chosen(given.norm) or given.set:
         raise UserError(
             f"this experiment scores with the finished model {model}, so its methods cannot be "
             "chosen; give --model none to train systems of its own"
