@@ -5,16 +5,28 @@
 # Each variant is one member, set up in conf/variants/: its own front end and UBM, channel
 # compensation and AS-norm. `best` is the plain average of their scores. DFA is left out, as it
 # added nothing to these.
+#
+# With --extractor NETWORK.onnx it also writes `best-NETWORK`: the network's cosine scores with
+# AS-norm, fused with `best`. docs/embeddings.md gives the reasons for the weights.
 set -euo pipefail
 . "$(dirname -- "$0")/../utils/parse_options.sh"
 
 variants=wide,linear,fast,plain
+gmms=(--extractor none --adapter none)
+vectors=(--enroll none --backend cosine --adapter none --norm as)
 
-stages 1 7 --adapter none --norm none # the baseline, for the report
+stages 1 7 "${gmms[@]}" --norm none # the baseline, for the report
 for variant in ${variants//,/ }; do
-  stages 2 7 --variant "$variant" --adapter none --norm as
+  stages 2 7 --variant "$variant" "${gmms[@]}" --norm as
 done
 if runs 7; then
-  step steps/07_fuse.py "${experiment[@]}" --members "$variants" --adapter none --norm as
+  step steps/07_fuse.py "${experiment[@]}" --members "$variants" "${gmms[@]}" --norm as
 fi
-stages 8 8 --adapter none --norm none
+if [[ " ${experiment[*]}" == *" --extractor="* ]]; then
+  stages 2 7 --variant signed "${vectors[@]}"
+  if runs 7; then
+    step steps/07_fuse.py "${experiment[@]}" --members signed --joined-by best --weights 5 1 \
+      "${vectors[@]}"
+  fi
+fi
+stages 8 8 "${gmms[@]}" --norm none

@@ -21,12 +21,14 @@ from dfasv.systems.fusion import fuse
 
 
 def fusions(given: Namespace, designs: list[Design]) -> Iterator[Design]:
-    """One for each enrollment method and length. Of those, it takes the system listed last,
-    which has every option that was given."""
-    for design in {(d.enroll, d.seconds): d for d in designs}.values():
-        method = short_name(design.enroll)
+    """One for each enrollment method or extractor, and each length. Of those, it takes the system
+    listed last, which has every option that was given."""
+    for design in {(d.enroll, d.extractor, d.seconds): d for d in designs}.values():
+        method = short_name(design.extractor or design.enroll)
         title = given.title or ("best" if method == "map" else f"best-{method}")
         members = [replace(design, variant=variant).name for variant in given.members]
+        if given.joined_by:
+            members.append(Design(title=given.joined_by, seconds=design.seconds).name)
         members += given.systems
         weights = tuple(given.weights or ())
         if weights and len(weights) != len(members):
@@ -39,6 +41,7 @@ def main() -> None:
     add = parser.add_argument
     add("--members", type=listed(str), default=[], metavar="LIST", help="variants, as in a,b,c")
     add("--systems", type=listed(str), default=[], metavar="LIST", help="more members, by name")
+    add("--joined-by", metavar="TITLE", help="an earlier fusion, at each enrollment length")
     add("--weights", type=positive(float), nargs="+", help="one for each (default: all equal)")
     add("--title", help="the fused system's name (default: best)")
     stage = Stage(7, parser)

@@ -98,7 +98,13 @@ def test_a_change_makes_only_what_it_decides(embedded, tmp_path):
 
 def test_short_enrollments_conditions_and_the_other_normalizations(embedded, tmp_path):
     recipe = Recipe(shutil.copytree(embedded.folder, tmp_path / "copy"))
-    recipe.run("--extractor=ivector", "--norm=z,t,s", "--enroll-seconds=1", "--condition=reverb")
+    recipe.run(
+        "--extractor=ivector",
+        "--norm=z,t,s",
+        "--enroll-seconds=1",
+        "--condition=reverb",
+        "--stop-stage=7",
+    )
     z, t, s = (recipe.scores(f"ivector+cosine-1s+{norm}norm") for norm in "zts")
     assert s == pytest.approx({trial: (z[trial] + t[trial]) / 2 for trial in s}, abs=1e-4)
     assert recipe.scores("ivector+cosine-1s") != recipe.scores("ivector+cosine")
@@ -166,6 +172,25 @@ def test_another_tools_vectors_give_the_same_scores(embedded, corpus, tmp_path, 
     assert "differ in size" in recipe.refuses(*words)
     save("test", lambda vector: vector * np.nan)
     assert "finite" in recipe.refuses(*words)
+
+
+def test_the_strongest_recipe_fuses_the_network_with_the_gmms(tmp_path, tiny):
+    recipe, bundle = new_recipe(tmp_path / "recipe"), tmp_path / "best.dfasv"
+    for variant in recipe.folder.glob("conf/variants/*"):
+        write(variant / "ubm.conf", "--num-gauss=8\n")
+        write(variant / "channel.conf", "--rank=0\n")
+    words = "--corpus=kaldi", "--corpus-dir", tiny, "--extractor=my net.onnx"
+    recipe.run(*words, "--stop-stage=7", script="local/best.sh")
+    network, gmms = recipe.scores("signed+my net+cosine+asnorm"), recipe.scores("best")
+    expected = {trial: (5 * network[trial] + gmms[trial]) / 6 for trial in gmms}
+    assert recipe.scores("best-my net") == pytest.approx(expected, abs=1e-4)
+
+    recipe.run("exp/tiny", bundle, "--system=best-my net", script="utils/export.py")
+    verifier, audio = Verifier(tmp_path / "voices", model=bundle), tiny / "my audio"
+    with pytest.warns(UserWarning, match="enrollment is short"):
+        verifier.enroll("ft1", [audio / "ft1-enroll0.wav", audio / "ft1-enroll1.wav"])
+    score = verifier.score("ft1", audio / "ft1-test0.wav")
+    assert score == pytest.approx(expected["ft1", "ft1-test0"], abs=5e-3)
 
 
 def test_wrong_options_and_files_are_refused(tmp_path, tiny):

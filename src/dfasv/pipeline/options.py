@@ -189,6 +189,11 @@ def _plain_designs(given: Namespace, only_vectors: bool) -> dict[Design, list[st
         methods = methods or ["map"]
         if not (given.adapter or given.enroll or given.enroll_seconds):
             adapters = [DEFAULT_ADAPTER]
+    if methods and only_vectors:
+        raise UserError(
+            "this corpus has only vectors, and GMM systems need audio or features; give "
+            f"--extractor {XVECTOR} without --enroll"
+        )
     for_vectors = [adapter for adapter in adapters if adapter == VECTOR_ADAPTER]
     for_gmms = [adapter for adapter in adapters if adapter != VECTOR_ADAPTER]
     if for_vectors and not extractors:

@@ -89,7 +89,8 @@ class Stage:
             conf.add_flags(parser, kind)
         self.arguments = given = parser.parse()
         self.experiment = open_experiment(given.data, given.exp, given)
-        model, only_vectors = chosen_model(given, self.experiment), self.experiment.has_only_vectors
+        model = chosen_model(given, self.experiment)
+        only_vectors = number > 1 and self.experiment.has_only_vectors
         self.designs = options.requested_designs(given, model, only_vectors)
         self.inspector = Inspector(self.experiment)
         self.runner = Runner(given.nj, given.scheduler, uses_kernels=1 < number < 8)
