@@ -1,5 +1,6 @@
 """What the readers of folders, VoxCeleb and NIST make of untidy corpora."""
 
+import re
 import shutil
 
 import numpy as np
@@ -9,7 +10,7 @@ import soundfile
 from dfasv.errors import Problems, UserError
 from dfasv.formats.corpora import folders, nist, voxceleb
 from dfasv.formats.validation import validate
-from helpers import SHARED, needs_shared, record, write
+from helpers import SHARED, Recipe, needs_shared, record, write
 
 
 def checked(read, *arguments):
@@ -141,3 +142,32 @@ def test_folders_that_look_like_one_persons_days(tmp_path, form, cautioned):
     cautions = " ".join(folders.read(tmp_path, None, 0, False, Problems()).cautions)
     assert ("differ only in a date" in cautions) == cautioned
     assert ("ann-0312 and ann-0405" in cautions) == cautioned
+
+
+def test_results_files_follow_the_list_and_the_remembered_costs(tmp_path, tmp_path_factory, sre):
+    fresh = Recipe.new(tmp_path_factory.mktemp("recipe"))
+    key = "modelid\tsegmentid\ttargettype\n1\tww.sph\ttarget\n2\tww.sph\tnontarget\n"
+    sre(key)
+    costs = write(fresh.folder / "even/cost.conf", "--c-miss=1\n--p-target=0.5\n").parent
+    corpus = "--corpus=nist", f"--corpus-dir={tmp_path}", "--name=tiny"
+    fresh.run(*corpus, "--conf", costs, "--stop-stage=1")
+    llrs = write(tmp_path / "llrs", "1 ww 0.5\n2 ww -0.5\n")  # The default threshold is 2.29.
+    for form, expected in (
+        ("sre04", "1side n 1side f 1 ww t 0.500000\n1side n 1side f 2 ww f -0.500000\n"),
+        ("sre16", "modelid\tsegmentid\tLLR\n1\tww.sph\t0.500000\n2\tww.sph\t-0.500000\n"),
+    ):
+        fresh.run("--form", form, fresh.data, llrs, form, script="utils/write_nist.py")
+        assert (fresh.folder / form).read_text() == expected
+
+
+def test_a_folder_of_calls_is_refused_with_a_cure_that_works(tmp_path, fresh):
+    for name in ("f1", "f2", "m1", "m2"):
+        for take in "ab":
+            path = record(tmp_path / "tiny" / name / f"{take}.wav", name, 3)
+    own, other = soundfile.read(path)[0], soundfile.read(tmp_path / "tiny/f1/a.wav")[0]
+    first, second = np.r_[own, 0 * other], np.r_[0 * own, other]
+    soundfile.write(path, np.c_[first + second / 4, second + first / 4], 8000)
+    corpus = "--corpus=folders", f"--corpus-dir={tmp_path / 'tiny'}", "--stop-stage=2"
+    corpus += ("--model=none",)
+    assert re.search("m2/b.wav: .* two sides .* --channel left", fresh.refuses(*corpus))
+    fresh.run(*corpus, "--channel", "left")

@@ -64,9 +64,11 @@ def lines_with_decisions(given: Namespace, trials: Trials, ratios: np.ndarray) -
 
 
 def costs_of(given: Namespace) -> CostOptions:
-    """The costs of the experiment that holds the ratios, so that a remembered --conf counts."""
-    roots = [folder.parent for folder in given.llrs.resolve().parents if folder.name == "metrics"]
-    experiment = Experiment(given.data, roots[0]) if roots else None
+    """The experiment's own costs, so that a remembered --conf counts."""
+    data = given.data.resolve()
+    folders = [*given.llrs.resolve().parents, data.parent.parent / "exp" / data.name]
+    roots = [folder for folder in folders if (folder / "experiment.json").exists()]
+    experiment = Experiment.at(roots[0]) if roots else None
     return conf.resolve(CostOptions, experiment, conf.given_flags(given, CostOptions.conf))
 
 
