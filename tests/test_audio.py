@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from dfasv.pipeline.frontend import analyse
 
 from dfasv.formats import audio, decoding, sources
 from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
-from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.voices import speak
+from dfasv.systems.recordings import read_segments
 from helpers import SHARED, needs, needs_shared, write
 
 VOICE, OTHER = (speak(name, name[0], "one", 6) for name in ("m1", "f2"))
@@ -162,14 +161,9 @@ def test_segments_round_to_samples_and_decode_once(tmp_path):
     path, end = saved(tmp_path / "a.wav"), len(VOICE) / 8000
     source = sources.Source(command=f"echo >> {tmp_path}/calls; cat {path}")
     spans = [(2.01, 3.5), (1, -1), (1, end + 0.4), (1, end + 0.6)]
-    middle, rest, over, past = analyse(
-        source, [Segment("r", *span) for span in spans], MfccOptions()
-    )
-    cut = saved(tmp_path / "b.wav", soundfile.read(path, dtype="int16")[0][16080:28000])
-    assert np.array_equal(
-        middle, analyse(sources.Source(str(cut)), [Segment("r")], MfccOptions())[0]
-    )
-    assert np.array_equal(rest, over) and "past the recording's end" in str(past)
+    middle, rest, over, past = read_segments(source, [Segment("r", *span) for span in spans])
+    assert np.array_equal(middle.samples, read(path)[16080:28000])
+    assert np.array_equal(rest.samples, over.samples) and "past the recording's end" in str(past)
     assert (tmp_path / "calls").read_text() == "\n"
 
 

@@ -83,9 +83,14 @@ def test_damaged_newer_and_misshapen_bundles(bundle, tiny, tmp_path):
             open_bundle(write(tmp_path / "bad", content))
     with pytest.raises(UserError, match="a newer dfasv"):
         open_bundle(rewritten(bundle, tmp_path / "newer", lambda m: m.update(format=99)))
-    narrower = rewritten(
-        bundle, tmp_path / "narrower", lambda m: m["system"]["settings"]["mfcc"].update(num_ceps=9)
-    )
+
+    def narrow(manifest):
+        manifest["system"]["settings"]["mfcc"].update(num_ceps=9)
+
+    with pytest.raises(UserError, match="edited after its export"):
+        open_bundle(rewritten(bundle, tmp_path / "edited", narrow))
+    unsealed = rewritten(bundle, tmp_path / "unsealed", lambda manifest: manifest.pop("seal"))
+    narrower = rewritten(unsealed, tmp_path / "narrower", narrow)
     with pytest.raises(UserError, match="18"):
         Verifier(tmp_path / "voices", model=narrower).enroll("ada", enrollment(tiny, "ft0"))
 

@@ -14,7 +14,8 @@ class Mixer:
     def __init__(self, channels: int, rate: int) -> None:
         self.covariance = np.zeros((channels, channels))
         self.tenth = rate // 10
-        self.energies = [np.empty((0, 2))]  # of the first two channels, in each tenth of a second
+        # Each tenth of a second has the energies of the first two channels, and their product.
+        self.energies, self.products = [np.empty((0, 2))], [np.empty(0)]
 
     def mix(self, block: np.ndarray) -> np.ndarray:
         """The channels' mean. One that was wired the wrong way round would cancel, so is turned."""
@@ -22,6 +23,7 @@ class Mixer:
             return block[:, 0]
         tenths = block[: len(block) // self.tenth * self.tenth, :2].reshape(-1, self.tenth, 2)
         self.energies.append(np.einsum("tsc,tsc->tc", tenths, tenths))
+        self.products.append(np.einsum("ts,ts->t", tenths[..., 0], tenths[..., 1]))
         centred = block - block.mean(axis=0, dtype=float)
         self.covariance += centred.T @ centred
         spread = np.sqrt(np.diag(self.covariance))
@@ -34,7 +36,8 @@ class Mixer:
         if len(energy) < 10 or not energy.max(axis=0).min() > 1e-4 * energy.max():
             return False  # One dead channel is still one speaker.
         level = energy / energy.max(axis=0)
-        return _take_turns(level) or _talk_from_two_places(level)
+        alike = np.concatenate(self.products) ** 2 > 0.5 * energy.prod(axis=1)
+        return _take_turns(level) or _talk_from_two_places(level, alike)
 
 
 def _take_turns(level: np.ndarray) -> bool:
@@ -44,14 +47,15 @@ def _take_turns(level: np.ndarray) -> bool:
     return bool((alone.sum(axis=0) > 0.25 * loud.sum(axis=0)).all())
 
 
-def _talk_from_two_places(level: np.ndarray) -> bool:
+def _talk_from_two_places(level: np.ndarray, alike: np.ndarray) -> bool:
     """Whether the balance between the channels takes two values that are far apart.
 
     With crosstalk both channels hear both people, but each hears its own much better. One person
-    keeps one balance, whatever the gains. A channel counts only while it is 10 dB above its noise.
+    keeps one balance, whatever the gains. Noise would upset the balance, so it is taken only while
+    the two waveforms are `alike`, or both channels are 10 dB above their noise.
     """
     above_noise = level > np.maximum(10 * np.quantile(level, 0.05, axis=0), 1e-5)
-    speech = level[above_noise.all(axis=1) & (level.max(axis=1) > 0.003)]
+    speech = level[(alike | above_noise.all(axis=1)) & (level.max(axis=1) > 0.003)]
     if len(speech) < 4 * TURN:
         return False
     turns = sliding_window_view(speech, TURN, axis=0).sum(axis=2)

@@ -17,7 +17,7 @@ import numpy as np
 
 import dfasv
 from dfasv.errors import UserError
-from dfasv.formats.files import replacing, status
+from dfasv.formats.files import digest, replacing, status
 from dfasv.formats.fingerprints import fingerprint
 from dfasv.systems import plugins
 from dfasv.systems.calibration import Calibration
@@ -100,6 +100,12 @@ def _packaged(function: str, method: str) -> plugins.Plugin | None:
         return None
 
 
+def _seal(manifest: dict[str, Any], archive: zipfile.ZipFile) -> str:
+    """It shows an edit by hand, after which the parts may not fit. It proves no authorship."""
+    arrays = {each.filename: each.CRC for each in archive.infolist() if each.filename != MANIFEST}
+    return digest([manifest, arrays])
+
+
 def write_bundle(path: Path, bundle: Bundle) -> bool:
     """Returns whether the file holds background speakers' speech, as features or as babble."""
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
@@ -111,6 +117,7 @@ def write_bundle(path: Path, bundle: Bundle) -> bool:
             "calibration": bundle.calibration and bundle.calibration.record(),
             "system": writer.describe(bundle.system),
         }
+        manifest["seal"] = _seal(manifest, archive)
         writer.add(MANIFEST, json.dumps(manifest).encode())
     return writer.holds_speech
 
@@ -201,6 +208,8 @@ def _open(path: Path, _version: str | None) -> Bundle:
             raise UserError(f"{path}: a newer dfasv wrote this bundle; upgrade dfasv")
         if archive.testzip():
             raise ValueError("a checksum is wrong")
+        if (seal := manifest.pop("seal", None)) and seal != _seal(manifest, archive):
+            raise ValueError("it was edited after its export")
         calibration = manifest["calibration"] and Calibration.from_record(manifest["calibration"])
         system = _build(archive, manifest["system"], manifest["version"])
         return Bundle(system, calibration, manifest["credit"])
