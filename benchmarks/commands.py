@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from corpora import as_wav, in_every_layout
-from timing import benchmark_parser, private_recipe, timed
+from timing import apart, benchmark_parser, megabytes_in, private_recipe, timed
 
 from dfasv.api import Verifier
 from dfasv.commands import run
@@ -83,12 +83,6 @@ def sparse() -> None:
     write_rows(Path("sparse/trials"), rows)
     timed("./run.sh", "--corpus=kaldi", "--corpus-dir=sparse", "--stop-stage=4")
     show(f"stage 7, map, {len(rows):,} sparse trials", stage(7, "--adapter none --name sparse"))
-
-
-def apart(function: Callable[..., None], *arguments: object) -> None:
-    """In another process, as each command's peak memory starts from this one's."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(function, *arguments).result()
 
 
 def write_many_trials() -> None:

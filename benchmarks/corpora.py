@@ -13,15 +13,18 @@ from dfasv.formats.tables import read_pairs, write_rows
 from dfasv.formats.trials import entries
 
 
+def _samples(entry: str) -> np.ndarray:
+    with open_audio(parse_source(entry)) as recording:
+        return np.concatenate(list(recording.samples(8000, [None]))).clip(-1, 1)
+
+
 def as_wav(data: Path, corpus: Path) -> None:
     for part in SETS:
         shutil.copytree(data / part, corpus / part)
         paths: dict[str, Path] = {}
         for key, entry in read_pairs(data / part / "wav.scp").items():
             paths[key] = corpus.resolve() / part / f"{len(paths)}.wav"
-            with open_audio(parse_source(entry)) as recording:
-                samples = np.concatenate(list(recording.samples(8000, [None])))
-            soundfile.write(paths[key], samples.clip(-1, 1), 8000, "PCM_16")
+            soundfile.write(paths[key], _samples(entry), 8000, "PCM_16")
         write_rows(corpus / part / "wav.scp", paths.items())
     shutil.copy(data / "trials", corpus)
 
@@ -39,6 +42,52 @@ def multiply(data: Path, corpus: Path, copies: dict[str, int]) -> None:
     trials = [fields for _, fields in entries(data / "trials")]
     copied = ((n, *trial) for n in range(copies["test"]) for trial in trials)
     write_rows(corpus / "trials", ((f"{n}-{m}", f"{n}-{t}", *rest) for n, m, t, *rest in copied))
+
+
+def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
+    """A short piece from the middle of each utterance of a set."""
+    folder.mkdir(parents=True)
+    paths, length = list[Path](), round(seconds * 8000)
+    for entry in read_pairs(data / part / "wav.scp").values():
+        samples = _samples(entry)
+        paths.append(folder.resolve() / f"{len(paths)}.wav")
+        soundfile.write(paths[-1], samples[len(samples) // 2 :][:length], 8000, "PCM_16")
+    return paths
+
+
+def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> None:
+    """VoxCeleb2's background and VoxCeleb1-E's trials, or a share of them, in number alone.
+
+    Each utterance is a file of its own, a link to one of a few clips, so scores mean nothing.
+    """
+    sizes = {"background": (6_000, 1_000_000), "test": (1_250, 145_000)}
+    keys: dict[str, list[str]] = {}
+    for part, counts in sizes.items():
+        speakers, count = (round(share * each) for each in counts)
+        sounds = clips(data, part, corpus / "clips" / part, seconds)
+        names = [f"{part[0]}{n:05}" for n in range(speakers)]
+        owners = [names[n * speakers // count] for n in range(count)]
+        keys[part] = [f"{owner}-{n:07}" for n, owner in enumerate(owners)]
+        for name in names:
+            (corpus / "audio" / name).mkdir(parents=True)
+        files = [f"audio/{owner}/{key}.wav" for owner, key in zip(owners, keys[part], strict=True)]
+        for n, file in enumerate(files):
+            (corpus / file).symlink_to(sounds[n % len(sounds)])
+        write_rows(corpus / part / "wav.scp", zip(keys[part], files, strict=True))
+        write_rows(corpus / part / "utt2spk", zip(keys[part], owners, strict=True))
+        genders = ("m" if n % 5 < 3 else "f" for n in range(speakers))
+        write_rows(corpus / part / "spk2gender", zip(names, genders, strict=True))
+
+    # Each utterance is a model, and is tried against two neighbours and two distant utterances.
+    tests, random, trials = keys["test"], np.random.default_rng(0), []
+    for n, model in enumerate(tests):
+        distant = set(random.integers(3, len(tests), size=2))
+        for other in ((n + step) % len(tests) for step in [1, 2, *distant]):
+            if (other - n) % len(sounds):  # Otherwise the two are the same clip.
+                test = tests[other]
+                is_target = test.partition("-")[0] == model.partition("-")[0]
+                trials.append((model, test, "target" if is_target else "nontarget"))
+    write_rows(corpus / "trials", trials)
 
 
 def in_every_layout(corpus: Path, root: Path) -> dict[str, Path]:

@@ -32,7 +32,7 @@ def main() -> None:
             command = "./run.sh", "--corpus=kaldi", f"--corpus-dir={corpus}", f"--nj={nj}"
             stages = range(1, given.stop_stage + 1)
             costs = [timed(*command, "--stage", n, "--stop-stage", n) for n in stages]
-            seconds, megabytes = zip(*costs, strict=True)
+            seconds, megabytes, _ = zip(*costs, strict=True)
             print(f"copies {sizes}, --nj {nj}: {sum(seconds):.1f} s. By stage:")
             print("   s", *(f"{value:6.1f}" for value in seconds))
             print("  MB", *(f"{value:6.0f}" for value in megabytes), flush=True)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from dfasv.pipeline.importing import existing
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # of the largest process
+    processor_seconds: float = 0.0  # of all its processes
 
 
 def timed(*command: object, **environment: str) -> Cost:
@@ -29,7 +32,19 @@ def timed(*command: object, **environment: str) -> Cost:
         if status:
             said.seek(0)
             raise UserError(f"{command} failed:\n{said.read().decode(errors='replace')[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
+
+
+def apart(function: Callable[..., None], *arguments: object) -> None:
+    """Call it in another process, as each command's peak memory starts from this one's."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(function, *arguments).result()
+
+
+def megabytes_in(folder: Path | str) -> float:
+    """On disk, where a file with several names lies once."""
+    sizes = {path.stat().st_ino: path.stat().st_size for path in Path(folder).rglob("*")}
+    return sum(sizes.values()) / 1e6
 
 
 def benchmark_parser(description: str | None) -> Parser:

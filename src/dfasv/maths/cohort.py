@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfasv.maths.gmm import side_by_side
+from dfasv.maths.gmm import aligned_zeros, side_by_side
 from dfasv.maths.scoring import Frames, Statistics, score
 from dfasv.settings import Options, setting
 
@@ -35,12 +35,17 @@ def sketch(statistics: Statistics, model: np.ndarray) -> np.ndarray:
     """(2, G, W) a speaker's statistics per frame, and linear form. The dot product of one's
     statistics and another's form is the score, but for the change in the Gaussians' posteriors."""
     frames = statistics.counts.sum()
-    return np.array([side_by_side(statistics.sums / frames, statistics.counts / frames), model])
+    both = aligned_zeros((2, *model.shape))
+    both[0], both[1] = side_by_side(statistics.sums / frames, statistics.counts / frames), model
+    return both
 
 
 def rough_distances(own: np.ndarray, others: np.ndarray, their_fits: np.ndarray) -> np.ndarray:
-    """(targets, S) Eq. 30 from sketches, less each target's own fit, which changes no ranking."""
-    return their_fits - (others.reshape(len(others), -1) @ own[:, ::-1].reshape(len(own), -1).T).T
+    """(targets, S) Eq. 30 from sketches, less each target's own fit, which changes no ranking.
+
+    The others' sketches have their two halves swapped, so that statistics meet linear forms.
+    """
+    return their_fits - own.reshape(len(own), -1) @ others.reshape(len(others), -1).T
 
 
 def negative_samples(

@@ -18,6 +18,10 @@ class Stale(NamedTuple):
     reason: str
 
 
+# The steps of one run share what they have found of the corpus, which has many files to look at.
+_source_faults: dict[tuple[Path, str | None], str | None] = {}
+
+
 class Inspector:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -97,8 +101,8 @@ class Inspector:
 
     def fault(self, folder: Path, stamp: Stamp) -> str | None:
         """What is wrong with an output's own files, or has changed in the user's."""
-        if folder not in self._faults:  # a corpus has many files to look at, so look once
-            self._faults[folder] = _damage(folder, stamp) or _changed_source(stamp)
+        if folder not in self._faults:
+            self._faults[folder] = _damage(folder, stamp) or _changed_source(folder, stamp)
         return self._faults[folder]
 
 
@@ -126,8 +130,11 @@ def sources_are_gone(stamp: Stamp) -> bool:
     return bool(stamp.sources) and not any(map(status, stamp.sources))
 
 
-def _changed_source(stamp: Stamp) -> str | None:
-    if sources_are_gone(stamp):
+def _changed_source(folder: Path, stamp: Stamp) -> str | None:
+    if not stamp.sources or sources_are_gone(stamp):
         return None
-    changed = (path for path, made in stamp.sources.items() if status(path) != made)
-    return next((f"{path} changed" for path in changed), None)
+    version = folder, status(folder / STAMP)
+    if version not in _source_faults:
+        changed = (path for path, made in stamp.sources.items() if status(path) != made)
+        _source_faults[version] = next((f"{path} changed" for path in changed), None)
+    return _source_faults[version]

@@ -247,16 +247,29 @@ class Stage:
         reason = "unfinished" if (folder / STAGING).exists() else "new"
         if made:
             reason = self._difference(made, wanted) or inspector.fault(folder, made) or again or ""
+        if made and made.cleaned and not reason and self._can_make_again(inputs):
+            reason = "it was cleaned"
         if made and not reason:
             self._refresh(folder, made, wanted)
             print(f"stage {self.number}: {portable(folder)} is up to date", flush=True)
             return None
+        for path in inputs:
+            if inspector.require(path).cleaned:
+                raise UserError(
+                    f"{portable(path)} was cleaned, and {portable(folder)} needs it. Start from "
+                    "there: ./run.sh --stage 2, with the same options"
+                )
         if not commands.log_files:
             (experiment.root / "log").mkdir(parents=True, exist_ok=True)
             commands.log_files.append(experiment.root / "log" / f"{self.script.stem}.log")
             commands.log(f"# {time.strftime('%F %T')} {shlex.join(sys.argv)}")
         say(f"stage {self.number}: {reason}: making {portable(folder)}")
         return Output(folder, wanted, inspector, self.runner)
+
+    def _can_make_again(self, inputs: Sequence[Path]) -> bool:
+        """A cleaned experiment that has since lost its corpus still has its results."""
+        stamps = map(self.inspector.require, inputs)
+        return not any(stamp.cleaned or sources_are_gone(stamp) for stamp in stamps)
 
     def _difference(self, made: Stamp, wanted: Stamp) -> str | None:
         for name, settings in wanted.options.items():

@@ -2,6 +2,7 @@
 
 import dataclasses
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,8 @@ class Stamp:
 
     def touched(self, folder: Path, part: str = ".") -> list[str]:
         """The outputs whose status has changed, as it does in a copy."""
-        names = self.files_under(part)
+        cleaned = set(self.cleaned)
+        names = [name for name in self.files_under(part) if name not in cleaned]
         return [name for name in names if status(f"{folder}/{name}") != self.outputs[name][0]]
 
     def damage(self, folder: Path, touched: list[str]) -> str | None:
@@ -74,6 +76,12 @@ class Stamp:
 
 def read_stamp(folder: Path) -> Stamp | None:
     """As it is stored, in any format that we know."""
+    return _read_stamp(folder, status(folder / STAMP))
+
+
+@lru_cache(256)
+def _read_stamp(folder: Path, _version: str | None) -> Stamp | None:
+    """Each of a run's twenty steps asks for it, and that of data/NAME lists the whole corpus."""
     record = read_json(folder / STAMP)
     if isinstance(record, dict) and record.get("format", 0) > FORMAT:
         raise UserError(f"{folder}: written by a newer dfasv; upgrade, or choose another --name")

@@ -27,7 +27,7 @@ HOP = 16  # chunks
 WINDOWS_AT_ONCE = 128
 LEVEL = 0.3  # Each window's loud chunks are brought to this RMS, so the gain does not matter.
 
-MAYBE, LIKELY, CERTAIN = 0.25, 0.5, 0.95  # probabilities of speech
+DOUBTFUL, MAYBE, LIKELY, CERTAIN = 0.1, 0.25, 0.5, 0.95  # probabilities of speech
 SCARCE = 0.3  # of the loud chunks
 FEWEST_SURE = 3  # chunks in a run of speech
 
@@ -52,7 +52,7 @@ def only_speech(samples: np.ndarray, rate: int) -> tuple[np.ndarray, float]:
         return samples[:0], 0.0
     # A system may hear the whole band or only the narrow one, and a sound may be loud in either.
     loud = _loud(samples, rate, speech) | _loud(narrow, RATE, speech)
-    if not _holds_other_sounds(loud, speech):
+    if not _holds_other_sounds(loud, speech, chances):
         return samples, float(speech.sum() * CHUNK_SECONDS)
     # Among other sounds it takes more to count as speech. In a long melody, a note or two pass for
     # likely speech by chance, so a small share must even be certain.
@@ -136,11 +136,12 @@ def _loud(samples: np.ndarray, rate: int, speech: np.ndarray) -> np.ndarray:
     return find_speech(energy, MfccOptions()) | (energy > np.median(energy[speech]) - RIVAL)
 
 
-def _holds_other_sounds(loud: np.ndarray, speech: np.ndarray) -> bool:
+def _holds_other_sounds(loud: np.ndarray, speech: np.ndarray, chances: np.ndarray) -> bool:
     near = np.zeros_like(speech)
     for start, end in _runs(speech):
         near[max(start - NEAR, 0) : end + NEAR] = True
-    stray, other, total = (loud & ~near).sum(), (loud & ~speech).sum(), loud.sum()
+    foreign = loud & ~speech & (chances < DOUBTFUL)
+    stray, other, total = (foreign & ~near).sum(), foreign.sum(), loud.sum()
     if stray >= FEWEST_STRAY and stray > MOST_STRAY_SHARE * total:
         return True
     return other >= 2 * NEAR and other > MOST_OTHER_SHARE * total
