@@ -25,7 +25,10 @@ from dfasv.systems.recordings import Audio
 Embed = Callable[[np.ndarray, int], np.ndarray]
 PEER = "sherpa-onnx"
 OURS = {
-    "dfasv, --skip-pauses=false": NetworkOptions(skip_pauses=False),
+    # sherpa-onnx ends its filters 400 Hz lower than Kaldi does, and keeps every frame.
+    "dfasv, --high-freq=-400 --skip-pauses=false": NetworkOptions(
+        high_freq=-400, skip_pauses=False
+    ),
     "dfasv": NetworkOptions(),
     "dfasv, --precision=int8": NetworkOptions(precision="int8"),
 }

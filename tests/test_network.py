@@ -47,6 +47,7 @@ def voice():
             32768,
             {"window_type": "hamming"},
         ),
+        ({}, {"high_freq": -400}, 1, {"high_freq": 7600}),
         ({"normalize_samples": "0"}, {"sample_range": "unit"}, 1, {}),
     ],
 )

@@ -50,6 +50,9 @@ class NetworkOptions(Options):
         "auto is hamming for WeSpeaker's networks, and povey for others",
         choices=("auto", "povey", "hamming"),
     )
+    high_freq: float = setting(
+        0.0, "the filters' upper edge in Hz, or from the Nyquist limit if 0 or less", least=-1500
+    )
     skip_pauses: bool = setting(True, "leave out silent frames, but for those next to speech")
     final_relu: bool = setting(
         True, "keep a ReLU that follows the embedding layer, if there is one"
@@ -159,7 +162,13 @@ class Network(Extractor):
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.options = _completed(options, metadata, name)
         self.rate = self.options.sample_frequency
-        self._fbank = FbankOptions(self.rate, self._count_bins(), self.options.window_type)
+        window, top = self.options.window_type, self.options.high_freq
+        if top > 0 and not 1000 <= top <= self.rate / 2:
+            raise UserError(
+                f"{name}: it listens at {self.rate} Hz, so keep --high-freq in conf/network.conf "
+                f"between 1000 and {self.rate // 2}"
+            )
+        self._fbank = FbankOptions(self.rate, self._count_bins(), window, high_freq=top)
         trial = np.random.default_rng(0).standard_normal(
             (FEWEST_FRAMES, self._fbank.num_mel_bins), "f4"
         )

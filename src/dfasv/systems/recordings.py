@@ -74,11 +74,13 @@ def feed_segments(
 
 
 class _Collector:
+    """The buffer grows in place. Joining blocks at the end would hold a recording twice."""
+
     def __init__(self) -> None:
-        self.blocks = [np.empty(0, np.float32)]
+        self.buffer = bytearray()
 
     def feed(self, samples: np.ndarray) -> None:
-        self.blocks.append(samples.copy())
+        self.buffer += np.asarray(samples, np.float32).tobytes()
 
 
 def read_segments(source: Source, segments: Sequence[Segment]) -> list[Audio | BadAudio]:
@@ -93,6 +95,6 @@ def read_segments(source: Source, segments: Sequence[Segment]) -> list[Audio | B
     except BadAudio as error:
         return [error] * len(segments)
     return [
-        fault or Audio(np.concatenate(collector.blocks), rate)
+        fault or Audio(np.frombuffer(collector.buffer, np.float32), rate)
         for fault, collector in zip(faults, collectors, strict=True)
     ]
