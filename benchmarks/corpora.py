@@ -45,13 +45,14 @@ def multiply(data: Path, corpus: Path, copies: dict[str, int]) -> None:
 
 
 def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
-    """A short piece from the middle of each utterance of a set."""
+    """A short piece around the loudest moment of each utterance of a set."""
     folder.mkdir(parents=True)
     paths, length = list[Path](), round(seconds * 8000)
     for entry in read_pairs(data / part / "wav.scp").values():
         samples = _samples(entry)
         paths.append(folder.resolve() / f"{len(paths)}.wav")
-        soundfile.write(paths[-1], samples[len(samples) // 2 :][:length], 8000, "PCM_16")
+        start = max(0, np.abs(samples).argmax() - length // 2)
+        soundfile.write(paths[-1], samples[start : start + length], 8000, "PCM_16")
     return paths
 
 
