@@ -10,34 +10,36 @@ take seconds are run three times, and the median counts.
 
 import shutil
 import timeit
+from collections.abc import Sequence
 from pathlib import Path
+from subprocess import check_output
 
 import numpy as np
-from corpora import as_wav
-from timing import Cost, benchmark_parser, private_recipe, timed
+from corpora import as_wav, multiply
+from timing import Cost, apart, benchmark_parser, megabytes_in, private_recipe, timed
 
 from dfasv.commands import run
 from dfasv.formats.archives import Archive, read_gmm
-from dfasv.formats.datadir import DataDir
+from dfasv.formats.datadir import SETS, DataDir
 from dfasv.maths.gmm import side_by_side
 from dfasv.maths.scoring import Frames, linear_form, score
-from dfasv.maths.selection import align, expect
+from dfasv.maths.selection import align, best_gaussians, expect
 
 STEPS = {  # Kaldi's step: our script, and what it writes
     "features": ("02_make_features.py", "features"),
     "ubm": ("03_train_ubm.py", "ubm"),
     "select": ("03_select_gaussians.py", "frames"),
-    "enroll": ("04_enroll.py", "models"),
+    "enroll": ("04_enroll.py --adapter=none", "models"),
     "score": ("07_score.py --adapter=none", "scores"),
 }
 KALDI = "benchmarks/kaldi_recipe.sh"
 
 
-def median(*command: object, anew: str = "") -> Cost:
+def median(*command: object, anew: Sequence[str] = ()) -> Cost:
     costs: list[Cost] = []
     while len(costs) < 3 and sum(cost.seconds for cost in costs) < 20:
-        if anew:
-            shutil.rmtree(anew, ignore_errors=True)
+        for folder in anew:
+            shutil.rmtree(folder, ignore_errors=True)
         costs.append(timed(*command))
     return sorted(costs)[(len(costs) - 1) // 2]
 
@@ -69,7 +71,7 @@ def kernels(gender: str) -> None:
 
     pairs = {
         "EM": (lambda: expect(ubm, features), lambda: products(2)),
-        "top-5": (lambda: align(ubm, features, 5), lambda: products(1)),
+        "top-5": (lambda: best_gaussians(ubm, features, 5), lambda: products(1)),
         "scoring": (lambda: score(frames, model), lambda: frames.rows @ chosen),
     }
     for name, pair in pairs.items():
@@ -77,23 +79,39 @@ def kernels(gender: str) -> None:
         print(f"{name} kernel: {own:.3f} µs a frame, {own / bare:.2f} times its matrix products")
 
 
+def min_dcf(scores: str) -> str:
+    command = "utils/evaluate.py", "data/b/trials", scores
+    names, values = (line.split() for line in check_output(command, text=True).splitlines()[:2])
+    return values[names.index("min_dcf")]
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument("--nj", type=int, default=2)
+    parser.add_argument("--copies", type=int, default=1, help="of the corpus; above 1, only totals")
     given = parser.parse()
     private_recipe(given.work)
-    as_wav(given.data, Path("wav"))
-    whole = "./run.sh --corpus=kaldi --corpus-dir=wav --name=b --adapter=none --stop-stage=7"
-    timed(*whole.split(), "--nj", given.nj)  # compiles the kernels
+    apart(as_wav, given.data, Path("wav"))
+    apart(multiply, Path("wav"), Path("copies"), dict.fromkeys(SETS, given.copies))
+    whole = f"./run.sh --corpus=kaldi --adapter=none --stop-stage=7 --nj={given.nj}".split()
+    timed(*whole, "--corpus-dir=wav", "--name=first")  # compiles the kernels
+    total = median(*whole, "--corpus-dir=copies", "--name=b", anew=["data/b", "exp/b"])
+    print(f"audio to MAP scores: {total.seconds:.2f} s, {megabytes_in('exp/b'):.0f} MB on disk")
+
     ours, theirs = ("--nj", given.nj, "data/b", "exp/b"), ("data/b", "kaldi", given.nj)
     peers = []
     for step, (script, output) in STEPS.items():
         peers.append(median(KALDI, step, *theirs))
-        show(step, median(*f"steps/{script}".split(), *ours, anew=f"exp/b/{output}"), peers[-1])
+        if given.copies == 1 or step == "features":
+            own = median(*f"steps/{script}".split(), *ours, anew=[f"exp/b/{output}"])
+            show(step, own, peers[-1])
         if step == "features":
             timed(KALDI, "lists", *theirs, FEATURES=str(Path("exp/b/features").resolve()))
-    total = Cost(sum(cost.seconds for cost in peers), max(cost.megabytes for cost in peers))
-    show("audio to MAP scores", median(*whole.split(), "--nj", given.nj, anew="exp/b"), total)
+    peer = Cost(sum(cost.seconds for cost in peers), max(cost.megabytes for cost in peers))
+    show("audio to MAP scores", total, peer)
+    print(f"minDCF: dfasv {min_dcf('exp/b/scores/map/scores')}, Kaldi {min_dcf('kaldi/scores')}")
+    if given.copies > 1:
+        return
 
     one_pass = "benchmarks/em_pass.py", "b", "--nj", given.nj
     own = median(*one_pass)

@@ -9,8 +9,6 @@ import shutil
 import statistics
 import timeit
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +23,7 @@ from dfasv.formats.tables import write_rows
 from dfasv.formats.trials import entries
 
 ADAPTERS = "mve", "lr-mvse", "sim-lr-mvse", "e-mvse70", "sim-e-mvse70"
+CONDITIONS = "test-2s", "noise-10db", "reverb", "telephone"
 SPARSE_MODELS, MANY_TRIALS = 11, 10_000_000
 
 
@@ -55,7 +54,8 @@ def importers() -> None:
 def methods() -> None:
     show("all stages", "./run.sh --corpus kaldi --corpus-dir wav")
     show("all stages, nothing to do", "./run.sh")
-    for made in ("models", "scores", "metrics"):
+    print(f"exp/wav takes {megabytes_in('exp/wav'):.0f} MB")
+    for made in ("models", "scores", "metrics", "calibration"):
         shutil.rmtree(f"exp/wav/{made}")
     for method in ("map", "mllr", "rsw", "ev", "emllr", "kemllr"):
         show(f"stage 4, {method}", stage(4, f"--enroll {method}"))
@@ -69,7 +69,23 @@ def methods() -> None:
     show("stage 7, lr-mvse", stage(7))
     show("calibration and bootstrap, six systems", "steps/08_measure.py data/wav exp/wav")
     show("the report, six systems", "steps/08_report.py data/wav exp/wav")
-    show("local/best.sh, the baseline being done", "local/best.sh")
+
+
+def studies() -> None:
+    """In an experiment of their own, so that they take on no other systems."""
+    timed("./run.sh", "--corpus=kaldi", "--corpus-dir=wav", "--name=studies")
+    show("a sweep of three cohort sizes", "./run.sh --sweep cohort.cohort-size=5,10,15")
+    timed("./run.sh", "--corpus=kaldi", "--corpus-dir=wav", "--name=conditions")
+    conditions = " ".join(f"--condition {name}" for name in CONDITIONS)
+    show("four conditions", f"./run.sh {conditions}")
+
+
+def best() -> None:
+    show("local/best.sh", "local/best.sh --corpus kaldi --corpus-dir wav --name best")
+    print(f"exp/best takes {megabytes_in('exp/best'):.0f} MB")
+    show("local/best.sh, nothing to do", "local/best.sh")
+    show("utils/clean.py", "utils/clean.py exp/best")
+    print(f"exp/best takes {megabytes_in('exp/best'):.0f} MB")
 
 
 def sparse() -> None:
@@ -78,8 +94,10 @@ def sparse() -> None:
     shutil.copytree("wav", "sparse", ignore=shutil.ignore_patterns("*.wav"))
     rows = []
     for i in np.random.default_rng(0).permutation(len(trials)):
-        kept[test := trials[i][1]] += 1
-        rows += [trials[i]] * (kept[test] <= SPARSE_MODELS)
+        test = trials[i][1]
+        kept[test] += 1
+        if kept[test] <= SPARSE_MODELS:
+            rows.append(trials[i])
     write_rows(Path("sparse/trials"), rows)
     timed("./run.sh", "--corpus=kaldi", "--corpus-dir=sparse", "--stop-stage=4")
     show(f"stage 7, map, {len(rows):,} sparse trials", stage(7, "--adapter none --name sparse"))
@@ -94,7 +112,11 @@ def write_many_trials() -> None:
 
 
 def score_tools() -> None:
-    key, first, second = "data/wav/trials", "exp/wav/scores/map/scores", "exp/wav/metrics/best/llrs"
+    key, first, second = (
+        "data/wav/trials",
+        "exp/wav/scores/map+lr-mvse/scores",
+        "exp/wav/metrics/map/llrs",
+    )
     show("utils/evaluate.py", f"utils/evaluate.py {key} {first}")
     show("utils/evaluate.py --bootstrap 1000", f"utils/evaluate.py {key} {first} --bootstrap 1000")
     show("utils/compare.py", f"utils/compare.py {key} {first} {second}")
@@ -105,8 +127,8 @@ def score_tools() -> None:
     show("utils/compare.py, ten million trials", "utils/compare.py key scores scores")
 
 
-def warm(system: str) -> None:
-    verifier = Verifier("exp/wav", system)
+def warm(exp: str, system: str) -> None:
+    verifier = Verifier(exp, system)
     times = timeit.repeat(lambda: verifier.verify(system, "ten.wav"), number=1, repeat=9)
     print(f"Verifier.verify on 10 s, {system}: {1000 * statistics.median(times):.1f} ms")
 
@@ -118,18 +140,19 @@ def verifying() -> None:
     speech = np.concatenate([soundfile.read(file)[0] for file in files])
     soundfile.write("long.wav", speech, 8000)
     soundfile.write("ten.wav", speech[:80_000], 8000)
-    for system in ("map+lr-mvse", "best"):
-        words = f"--system {system} exp/wav {system}"
+    for exp, system in (("exp/conditions", "map+lr-mvse"), ("exp/best", "best")):
+        words = f"--system {system} {exp} {system}"
         show(f"utils/enroll.py, {system}", f"utils/enroll.py {words} long.wav")
         show(f"utils/verify.py on 10 s, {system}", f"utils/verify.py {words} ten.wav")
-        apart(warm, system)
+        apart(warm, exp, system)
+        show(f"utils/export.py, {system}", f"utils/export.py {exp} {system}.dfasv")
 
 
 def main() -> None:
     given = benchmark_parser(__doc__).parse()
     private_recipe(given.work)
-    as_wav(given.data, Path("wav"))
-    for group in (demo, importers, methods, sparse, score_tools, verifying):
+    apart(as_wav, given.data, Path("wav"))
+    for group in (demo, methods, best, studies, verifying, importers, sparse, score_tools):
         group()
 
 

@@ -104,7 +104,8 @@ def in_every_layout(corpus: Path, root: Path) -> dict[str, Path]:
             for key, file in zip(keys, files, strict=True):
                 (root / subset / file).parent.mkdir(parents=True, exist_ok=True)
                 (root / subset / file).symlink_to(audio[key])
-            targets |= {name: files} if part == "enroll" else {}
+            if part == "enroll":
+                targets[name] = files
     write_rows(root / "SPEAKERS.TXT", ((name, "|", gender) for name, gender in genders.items()))
     write_rows(root / "vox1_meta.csv", genders.items())
     trials = [(m, t, int(m == s)) for m in targets for s in targets for t in targets[s][1:]]

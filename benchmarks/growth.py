@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from corpora import as_wav, multiply
-from timing import benchmark_parser, private_recipe, timed
+from timing import apart, benchmark_parser, private_recipe, timed
 
 from dfasv.commands import listed, run
 from dfasv.formats.datadir import SETS
@@ -23,7 +23,7 @@ def main() -> None:
     add("--nj", type=listed(int), default="1,2")
     given = parser.parse()
     private_recipe(given.work)
-    as_wav(given.data, Path("wav"))
+    apart(as_wav, given.data, Path("wav"))
     timed("./run.sh", "--corpus=kaldi", "--corpus-dir=wav")  # compiles the kernels
     for sizes in given.copies:
         corpus = Path(sizes.replace(":", "-"))

@@ -39,7 +39,12 @@ features() {
 # Each gender's features: Kaldi's own, or those in $FEATURES/SET/feats.scp if that is set.
 lists() {
   for set in "${sets[@]}"; do
-    if [ -n "${FEATURES:-}" ]; then cat "$FEATURES/$set/feats.scp"; else sort "$set".scp.?; fi >all
+    if [ -n "${FEATURES:-}" ]; then # as plain floats, which Kaldi reads fastest
+      rm -f "$set".{raw,ark}.?
+      copy-feats "scp:$FEATURES/$set/feats.scp" "ark,scp:$set.ark,all" 2>>lists.log
+    else
+      sort "$set".scp.? >all
+    fi
     for g in "${genders[@]}"; do
       awk -v g="$g" 'NR == FNR { of[$1] = $2; next } of[$2] == g' \
         "$data/$set/spk2gender" "$data/$set/utt2spk" >utterances

@@ -24,10 +24,8 @@ def score_block(
     trained: Trained, stored: StoredSpeech, models: StoredModels, block: Block, number: int
 ) -> Result:
     system, tests = trained.scorer, stored.segments(block.tests, block.gender)
-    scores = [
-        system.score([models.model(name, block.gender, system)], tests.take(tried), block.gender)[0]
-        for name, tried in block.tried.items()
-    ]
+    claimed = [models.model(name, block.gender, system) for name in block.tried]
+    scores = system.score_trials(claimed, tests, list(block.tried.values()), block.gender)
     return Result({"blocks": {str(number): np.concatenate(scores)}})
 
 

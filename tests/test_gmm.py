@@ -11,7 +11,7 @@ from dfasv.maths import em
 from dfasv.maths.channel import Channel, ChannelOptions, piece_statistics, train_channel
 from dfasv.maths.cohort import Voice, distance, negative_samples
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Frames, linear_form, score, score_pair, statistics
+from dfasv.maths.scoring import Frames, linear_form, score, score_each, score_pair, statistics
 from dfasv.maths.selection import align, expect
 from helpers import frames_of, log_densities, naive_score, random_gmm
 
@@ -47,6 +47,15 @@ def test_scores_and_statistics_match_scipy(random):
     counts, sums = statistics(frames_of(ubm, features, 12), ubm, linear_form(ubm, target))
     np.testing.assert_allclose(counts, posteriors.sum(0), rtol=1e-4)
     np.testing.assert_allclose(sums, posteriors.T @ features, atol=1e-3)
+
+
+def test_models_that_take_turns_score_as_they_do_alone(random):
+    ubm = random_gmm(random)
+    frames = frames_of(ubm, random.normal(size=(40_000, 4))).in_segments([13_000, 0, *[900] * 30])
+    models = [linear_form(ubm, ubm.means + shift) for shift in (0.1, -0.2, 0.3)]
+    tried = [np.arange(32), np.array([1, 20, 31]), np.array([], int)]
+    for model, own, scores in zip(models, tried, score_each(frames, models, tried), strict=True):
+        assert np.array_equal(scores, score(frames, model)[own])
 
 
 def test_an_em_step_matches_scipy(random):

@@ -14,6 +14,8 @@ from dfasv.errors import UserError
 from dfasv.maths.gmm import LANES, Gmm, aligned_zeros, padded_width, side_by_side
 from dfasv.settings import Options, setting
 
+CACHED_FRAMES = 12_000  # about 2 MB
+
 
 @dataclass(frozen=True)
 class SelectOptions(Options):
@@ -80,7 +82,7 @@ class Frames:
         return UserError(f"{fault}: a file is damaged or belongs to another model; make it again")
 
     def take(self, segments: np.ndarray) -> "Frames":
-        return replace(self, bounds=self.bounds[segments])
+        return Frames(self.rows, self.index, self.log_posteriors, self.bounds[segments])
 
     def in_segments(self, lengths: Sequence[int]) -> "Frames":
         """Segments of these lengths, one after the other."""
@@ -140,9 +142,46 @@ def score(frames: Frames, model: np.ndarray) -> np.ndarray:
     return totals / np.maximum(frames.lengths, 1)
 
 
+def score_each(
+    frames: Frames, models: Sequence[np.ndarray], tried: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Each model's scores on its own choice of the segments, whose numbers must rise.
+
+    All the models take a few segments before any goes on, so that these stay in the cache.
+    """
+    batch_of = np.cumsum(frames.lengths) // CACHED_FRAMES
+    edges = [0, *(np.flatnonzero(np.diff(batch_of)) + 1), len(batch_of)]
+    cuts = [np.searchsorted(own, edges).tolist() for own in tried]
+    scores = [np.empty(len(own)) for own in tried]
+    for batch in range(len(edges) - 1):
+        for model, own, cut, result in zip(models, tried, cuts, scores, strict=True):
+            first, last = cut[batch], cut[batch + 1]
+            if first < last:
+                result[first:last] = score(frames.take(own[first:last]), model)
+    return scores
+
+
+def score_pairs(
+    frames: Frames,
+    ubm: Gmm,
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]],
+    tried: Sequence[np.ndarray],
+) -> list[np.ndarray]:
+    """Eq. 1, L(U): the means of each target model against its anti-model's, as in `score_each`.
+
+    An anti-model that is still the UBM scores 0, and so costs nothing.
+    """
+    scores = score_each(frames, [linear_form(ubm, target) for target, _ in pairs], tried)
+    moved = [n for n, (_, anti) in enumerate(pairs) if not np.array_equal(anti, ubm.single[0])]
+    forms = [linear_form(ubm, pairs[n][1]) for n in moved]
+    for n, against in zip(moved, score_each(frames, forms, [tried[n] for n in moved]), strict=True):
+        scores[n] -= against
+    return scores
+
+
 def score_pair(frames: Frames, ubm: Gmm, target: np.ndarray, anti: np.ndarray) -> np.ndarray:
-    """Eq. 1, L(U) for each segment: the target model against its anti-model."""
-    return score(frames, linear_form(ubm, target)) - score(frames, linear_form(ubm, anti))
+    """Eq. 1 for one speaker and every segment."""
+    return score_pairs(frames, ubm, [(target, anti)], [np.arange(len(frames.bounds))])[0]
 
 
 def statistics(

@@ -17,7 +17,14 @@ from dfasv.maths.eigenspace import Eigenspace
 from dfasv.maths.features import first_speech, make_features
 from dfasv.maths.gmm import Gmm
 from dfasv.maths.normalization import NormOptions
-from dfasv.maths.scoring import Frames, SelectOptions, linear_form, score, score_pair, statistics
+from dfasv.maths.scoring import (
+    Frames,
+    SelectOptions,
+    linear_form,
+    score_each,
+    score_pairs,
+    statistics,
+)
 from dfasv.systems.alignment import align_recordings
 from dfasv.systems.background import (
     FEWEST_IMPOSTORS,
@@ -233,14 +240,22 @@ class GmmSystem(Scorer):
         return Adaptation(pair, adapted.history, sum(seconds))
 
     def score(self, models: Sequence[Model], speech: Frames, gender: str) -> np.ndarray:
-        ubm = self.of(gender).ubm
-        return np.array([score_pair(speech, ubm, m["target"], m["anti"]) for m in models])
+        every = [np.arange(len(speech.bounds))] * len(models)
+        return np.array(self.score_trials(models, speech, every, gender))
+
+    def score_trials(
+        self, models: Sequence[Model], speech: Frames, tried: Sequence[np.ndarray], gender: str
+    ) -> list[np.ndarray]:
+        pairs = [(model["target"], model["anti"]) for model in models]
+        return score_pairs(speech, self.of(gender).ubm, pairs, tried)
 
     def score_impostor_speech(self, model: Model, gender: str) -> np.ndarray:
         return self.score([model], self.of(gender).impostor_speech, gender)[0]
 
     def score_impostor_models(self, speech: Frames, gender: str) -> np.ndarray:
-        return np.column_stack([score(speech, form) for form in self.of(gender).impostor_models])
+        forms = self.of(gender).impostor_models
+        every = [np.arange(len(speech.bounds))] * len(forms)
+        return np.column_stack(score_each(speech, forms, every))
 
     @cached_property
     def dim(self) -> int:

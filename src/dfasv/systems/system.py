@@ -147,6 +147,13 @@ class Scorer(System):
     def adapt(self, speech: Speech, model: Model, cohort: Sequence[str], gender: str) -> Adaptation:
         """Stage 6."""
 
+    def score_trials(
+        self, models: Sequence[Model], speech: Speech, tried: Sequence[np.ndarray], gender: str
+    ) -> list[np.ndarray]:
+        """Stage 7 for a trial list: each model's scores on its own segments, in rising order."""
+        pairs = zip(models, tried, strict=True)
+        return [self.score([model], speech.take(own), gender)[0] for model, own in pairs]
+
     @abstractmethod
     def score_impostor_speech(self, model: Model, gender: str) -> np.ndarray:
         """For Z-norm: the model's scores on background speech."""
