@@ -25,7 +25,7 @@ fi
 if [[ " ${experiment[*]}" == *" --extractor="* ]]; then
   stages 2 7 --variant signed "${vectors[@]}"
   if runs 7; then
-    step steps/07_fuse.py "${experiment[@]}" --members signed --joined-by best --weights 5 1 \
+    step steps/07_fuse.py "${experiment[@]}" --members signed --joined-by best --weights 7 1 \
       "${vectors[@]}"
   fi
 fi

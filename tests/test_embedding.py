@@ -182,7 +182,7 @@ def test_the_strongest_recipe_fuses_the_network_with_the_gmms(tmp_path, tiny):
     words = "--corpus=kaldi", "--corpus-dir", tiny, "--extractor=my net.onnx"
     recipe.run(*words, "--stop-stage=7", script="local/best.sh")
     network, gmms = recipe.scores("signed+my net+cosine+asnorm"), recipe.scores("best")
-    expected = {trial: (5 * network[trial] + gmms[trial]) / 6 for trial in gmms}
+    expected = {trial: (7 * network[trial] + gmms[trial]) / 8 for trial in gmms}
     assert recipe.scores("best-my net") == pytest.approx(expected, abs=1e-4)
 
     recipe.run("exp/tiny", bundle, "--system=best-my net", script="utils/export.py")

@@ -37,7 +37,7 @@ def test_the_cosine_of_a_mean_of_unit_vectors():
 
 @pytest.mark.parametrize("projection", ["wccn", "lda", "none"])
 def test_plda_learns_to_ignore_what_varies_within_a_speaker(random, projection):
-    plda = train_plda(speakers_of(random, 200, 5), PldaOptions(projection, shrinkage=0.05))
+    plda = train_plda(speakers_of(random, 200, 5), PldaOptions(projection))
     new = speakers_of(random, 60, 2)
     enrolled, tests = [own[:1] for own in new], np.array([own[1] for own in new])
     found = [

@@ -29,8 +29,8 @@ class PldaOptions(Options):
     lda_dim: int = setting(
         0, "directions that LDA keeps; 0 for all that tell speakers apart", least=0
     )
-    shrinkage: float = setting(
-        0.5, "how far each covariance is moved towards a round one", least=1e-6, most=1
+    prior_speakers: float = setting(
+        2.0, "for each dimension; covariances are shrunk as if so many were round", least=1e-3
     )
 
 
@@ -98,9 +98,12 @@ class _Spread(NamedTuple):
     psi: np.ndarray  # (K,) the ratio of the variance between speakers to that within one
 
 
-def _spread(speakers: Sequence[np.ndarray], shrinkage: float) -> _Spread:
+def _spread(speakers: Sequence[np.ndarray], prior_speakers: float) -> _Spread:
     """A few hundred speakers cannot fill a covariance of a few hundred dimensions: its smallest
-    variances come out too small, and would decide every score. So both are shrunk."""
+    variances come out too small, and would decide every score. So both are shrunk towards a
+    round one, and the more so the fewer speakers there are."""
+    prior = prior_speakers * speakers[0].shape[1]
+    shrinkage = prior / (prior + len(speakers))
 
     def shrunk_covariance(offsets: np.ndarray, degrees_of_freedom: int) -> np.ndarray:
         covariance = offsets.T @ offsets / degrees_of_freedom
@@ -127,7 +130,7 @@ def train_plda(speakers: Sequence[np.ndarray], options: PldaOptions) -> Plda:
         )
     speakers = [own.astype(float) for own in speakers]
     # LDA's transform is WCCN followed by a rotation, which changes no score unless it is cut.
-    centre, projection, _ = _spread(speakers, options.shrinkage)
+    centre, projection, _ = _spread(speakers, options.prior_speakers)
     if options.projection == "none":
         projection = np.eye(len(centre))
     elif options.projection == "lda":
@@ -139,7 +142,7 @@ def train_plda(speakers: Sequence[np.ndarray], options: PldaOptions) -> Plda:
             )
         projection = projection[:, : options.lda_dim or most]
     prepared = [unit((own - centre) @ projection) for own in speakers]
-    return Plda(centre, projection, *_spread(prepared, options.shrinkage))
+    return Plda(centre, projection, *_spread(prepared, options.prior_speakers))
 
 
 def enroll(backend: Backend, prepared: np.ndarray) -> np.ndarray:
