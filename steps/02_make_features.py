@@ -16,6 +16,7 @@ import numpy as np
 from dfasv.commands import Parser, run, say
 from dfasv.errors import Problems
 from dfasv.formats.containers import BadAudio
+from dfasv.formats.files import digest
 from dfasv.formats.sources import parse_source
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import make_features
@@ -77,7 +78,8 @@ def expected_size(work: list[Shard], options: MfccOptions, treatment: Treatment)
         return 0
     frames = SPEECH_SHARE * shards.rough_seconds(work) * 1000 / options.frame_shift
     numbers = frames * options.num_ceps * (options.delta_order + 1) * (1 + len(treatment.copies))
-    return numbers * (2 if codebook_of(options) else 4)
+    codebook = codebook_of(options)
+    return numbers * np.dtype(codebook.kind if codebook else np.float32).itemsize
 
 
 def notes_of_twins(stage: Stage, donor: Path, shared: dict[str, str]) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def main() -> None:
             left = [shard for shard in left if shard]
             jobs = [(shard, options, treatment, each.kind == "enroll") for shard in left]
             noise = treatment.noise and treatment.noise.identity
-            states = [[noise, *((key, item.state) for key, item in shard)] for shard in left]
+            states = [digest([noise, [(k, item.state) for k, item in shard]]) for shard in left]
             notes = output.run(extract, jobs, states, expected_size(left, options, treatment))
             if shared:
                 notes.append(notes_of_twins(stage, donor, shared))

@@ -38,8 +38,9 @@ def main() -> None:
             donor, jobs, total = layout.frames(condition.enroll), [], 0
             for group, keys in stored.needed(trained.groups).items():
                 wanted = {key: twins[key] for key in keys if key in twins}
-                shared = share(output, donor, f"gselect_{group}", wanted)
-                share(output, donor, f"factors_{group}", shared)
+                shared = set[str]()
+                for kind in ("gselect", "chosen", "factors"):
+                    shared.update(share(output, donor, f"{kind}_{group}", wanted))
                 left = {key: frames[key] for key in keys if frames[key] and key not in shared}
                 total += sum(left.values())
                 for batch in by_weight(left, JOB_FRAMES):

@@ -75,7 +75,8 @@ def test_cepstra(tmp_path, rate, top, bins, scale, tolerance):
 
 
 @pytest.mark.parametrize(
-    "options", [MfccOptions(), MfccOptions(normalization="none", rounded=True)]
+    "options",
+    [MfccOptions(), MfccOptions(rounded=True), MfccOptions(normalization="none", rounded=True)],
 )
 def test_compressed_features_and_selections(tmp_path, random, options):
     analyser, codebook = Analyser(options), Codebook(possible_values(options))
@@ -87,7 +88,8 @@ def test_compressed_features_and_selections(tmp_path, random, options):
         write(
             tmp_path / f"{name}.scp", f"a {name}:{write_ark(tmp_path / name, {'a': record})['a']}"
         )
-    assert len(records["feats"]) < 0.51 * features.nbytes
+    share = 0.26 if options == MfccOptions(rounded=True) else 0.51
+    assert len(records["feats"]) < share * features.nbytes
     assert np.array_equal(Archive(tmp_path / "feats.scp", codebook.read)["a"], features)
     assert isinstance(codebook.encode(features + np.float32(1e-3)), np.ndarray)
 

@@ -36,7 +36,7 @@ def test_a_test_that_also_enrolls_is_stored_once_and_scores_as_in_the_verifier(f
         path, _, offset = read_pairs(fresh.exp / scp)[key].rpartition(":")
         return (fresh.exp / path).stat().st_ino, offset
 
-    for scp in ("features/{}/feats.scp", "frames/{}/gselect_f.scp", "frames/{}/factors_f.scp"):
+    for scp in ("features/{}/feats.scp", "frames/{}/chosen_f.scp", "frames/{}/factors_f.scp"):
         assert record(scp.format("test"), "twin") == record(scp.format("enroll"), "ft1-enroll0")
     assert record("models/map/anti.scp", "ft0") == record("models/map/anti.scp", "ft1")
     score = Verifier(fresh.exp, "map").score("ft0", audio)

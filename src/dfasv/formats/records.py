@@ -1,6 +1,6 @@
 """Two kinds of Kaldi record that kaldiio cannot write as we need them, or misreads.
 
-Kaldi's programs read both: a matrix in 16 bits, and the Gaussians selected for each frame.
+Kaldi's programs read both: a matrix in 8 or 16 bits, and the Gaussians selected for each frame.
 """
 
 import struct
@@ -9,43 +9,44 @@ from typing import IO
 import numpy as np
 
 COMPRESSED = struct.Struct("<6sffii")  # the mark, the lowest value, the range, rows and columns
-COMPRESSED_MARK = b"\0BCM2 "
-HIGHEST_CODE = 65535
+MARKS = {"u1": b"\0BCM3 ", "<u2": b"\0BCM2 "}  # for each type of code
 INTEGER = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi writes each one's size before it.
 SELECTION_MARK = b"\0B\x04"
 
 
 class Codebook:
-    """Stores matrices that hold only certain values in half the room, and loses nothing.
+    """Stores matrices that hold only certain values in less room, and loses nothing.
 
-    Kaldi reads a 16-bit code as a point on an even scale. We read it as the nearest of the values.
+    Kaldi reads a code as a point on an even scale. We read it as the nearest of the values.
     """
 
     def __init__(self, values: np.ndarray) -> None:
         self.low, self.range = values[0], values[-1] - values[0]
-        self.values = np.zeros(HIGHEST_CODE + 1, np.float32)
+        fits_a_byte = len(values) == 256 and np.ptp(np.diff(values)) == 0
+        self.kind = "u1" if fits_a_byte else "<u2"
+        self.values = np.zeros(np.iinfo(self.kind).max + 1, np.float32)
         self.values[self._codes(values)] = values
 
     def _codes(self, matrix: np.ndarray) -> np.ndarray:
         scaled = matrix - self.low
-        scaled *= HIGHEST_CODE / self.range
-        return np.rint(scaled, out=scaled).astype("<u2")
+        scaled *= (len(self.values) - 1) / self.range
+        return np.rint(scaled, out=scaled).astype(self.kind)
 
     def encode(self, matrix: np.ndarray) -> bytes | np.ndarray:
         """The record; or the matrix as it is, if it holds any other value."""
         codes = self._codes(matrix)
         if not matrix.size or not np.array_equal(self.values.take(codes), matrix):
             return matrix
-        header = COMPRESSED.pack(COMPRESSED_MARK, self.low, self.range, *matrix.shape)
+        header = COMPRESSED.pack(MARKS[self.kind], self.low, self.range, *matrix.shape)
         return header + codes.tobytes()
 
     def read(self, stream: IO[bytes]) -> np.ndarray | None:
         """The matrix that starts here; or None if the record is of another kind."""
         header = stream.read(COMPRESSED.size)
-        if len(header) < COMPRESSED.size or not header.startswith(COMPRESSED_MARK):
+        if len(header) < COMPRESSED.size or not header.startswith(MARKS[self.kind]):
             return None
         *_, rows, columns = COMPRESSED.unpack(header)
-        return self.values.take(_read(stream, np.dtype("<u2"), rows, columns))
+        return self.values.take(_read(stream, np.dtype(self.kind), rows, columns))
 
 
 def encode_selection(index: np.ndarray) -> bytes:

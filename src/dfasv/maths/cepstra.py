@@ -41,7 +41,7 @@ class MfccOptions(Options):
     )
     normalization_window: int = setting(301, "frames, for warp and sliding", least=3, most=30001)
     rounded: bool = setting(
-        False, "round features that are not warped to 16 bits, which halves their size on disk"
+        False, "round features to 16 bits, or to 8 if they are warped, to halve their size on disk"
     )
 
     def conflict(self) -> str | None:

@@ -13,8 +13,10 @@ DECIBEL = np.log(10) / 10  # in units of log energy
 DIGITAL_SILENCE = 90 * DECIBEL  # this far under the peak, nothing was recorded
 LEAST_RISE = 3 * DECIBEL  # speech stands out from the quietest tenth of a recording by this much
 FAINTEST_PEAK = np.log(1e-8)  # a frame of 16-bit rounding noise has more energy than this
-STEP = np.float32(2**-9)  # Of rounded features. Even second deltas vary by dozens of such steps.
-GRID = STEP * np.arange(-(2**15), 2**15, dtype=np.float32)
+# The values of rounded features. Warped ones vary by 32 steps of the coarse grid, and even second
+# deltas that are not normalized vary by dozens of steps of the fine one.
+COARSE_GRID = np.arange(-(2**7), 2**7, dtype=np.float32) / 32
+FINE_GRID = np.arange(-(2**15), 2**15, dtype=np.float32) / 512
 
 
 def find_speech(log_energy: np.ndarray, options: MfccOptions) -> np.ndarray:
@@ -68,19 +70,27 @@ def make_features(
         features[:] = tracks.T[kept]
         if options.normalization == "mean":
             features -= features.mean(axis=0, dtype=float)
-    if options.rounded and options.normalization != "warp":
-        features = (np.rint(features / STEP) * STEP).clip(GRID[0], GRID[-1])
+    if options.rounded:
+        grid = _grid(options)
+        step = grid[1] - grid[0]
+        features = (np.rint(features / step) * step).clip(grid[0], grid[-1])
     return features
 
 
 def possible_values(options: MfccOptions) -> np.ndarray | None:
     """The few values that features take, in order, if they are few.
 
-    A recording that is shorter than the window is warped to other values than these.
+    Unless they are rounded, a recording that is shorter than the window is warped to other values.
     """
+    if options.rounded:
+        return _grid(options)
     if options.normalization == "warp":
         return _normal_quantiles(options.normalization_window)
-    return GRID if options.rounded else None
+    return None
+
+
+def _grid(options: MfccOptions) -> np.ndarray:
+    return COARSE_GRID if options.normalization == "warp" else FINE_GRID
 
 
 def first_speech(

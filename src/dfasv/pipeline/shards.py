@@ -1,5 +1,6 @@
 """A set's utterances in shards that keep each recording together, and how a job reads one."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -56,7 +57,7 @@ def read_items(folder: Path) -> dict[str, Item]:
             segment = parse_segment(Row("", [key, *segments[key].split()]), Problems())
         entry = audio[segment.recording] if segment else feats[key]
         state, _, place = origins[key].partition(" ")
-        items[key] = Item(speaker, entry, segment, vad.get(key, ""), state, place)
+        items[key] = Item(sys.intern(speaker), entry, segment, vad.get(key, ""), state, place)
     return items
 
 

@@ -30,6 +30,7 @@ from dfasv.systems.copies import AugmentOptions, copy_key
 from dfasv.systems.system import Arrays, Model
 
 Archives = dict[str, dict[str, np.ndarray | bytes]]  # kind -> key -> an array or a finished record
+WHOLE_NUMBERS = Codebook(np.arange(2**16, dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def _archive(folder: Folder, kind: str) -> Archive:
     scp = folder.path / f"{kind}.scp"
     if kind.startswith("gselect"):
         return Archive(scp, read_selection)
+    if kind.startswith("chosen"):
+        return Archive(scp, WHOLE_NUMBERS.read)
     if folder.front_end and (codebook := codebook_of(folder.front_end)):
         return Archive(scp, codebook.read)
     return Archive(scp)
@@ -165,7 +168,9 @@ class StoredFrames(StoredSet):
 
     def segments(self, keys: Sequence[str], group: str) -> Frames:
         """A segment for each of these utterances that has speech."""
-        selections = self.frames.archive(f"gselect_{group}")
+        selections = self.frames.archive(f"gselect_{group}") or self.frames.archive(
+            f"chosen_{group}"
+        )
         keys = [key for key in keys if key in selections]
         if not keys:
             return Frames.of(*[np.zeros((0, 1))] * 3)
@@ -174,12 +179,12 @@ class StoredFrames(StoredSet):
         recordings, indices = [features[key] for key in keys], [selections[key] for key in keys]
         if stored := self.frames.archive(f"posteriors_{group}"):
             return _joined(recordings, indices, [stored[key] for key in keys])
-        if indices[0].dtype.kind == "f":  # Format 1 has the indices beside their log-posteriors.
-            return _joined(recordings, *zip(*(np.hsplit(both, 2) for both in indices), strict=True))
         channel, findings = None, Findings(indices, None)
         if factors := self.frames.archive(f"factors_{group}"):
             channel = _channel(self.channel, group)
             findings = Findings(indices, np.array([factors[key] for key in keys]))
+        elif indices[0].dtype.kind == "f":  # Format 1 has the indices beside their log-posteriors.
+            return _joined(recordings, *zip(*(np.hsplit(both, 2) for both in indices), strict=True))
         return make_frames(_ubm(self.ubm, group), channel, recordings, findings)
 
     def speaker(self, name: str, group: str) -> Frames:
@@ -245,12 +250,19 @@ def unpack(stored: Arrays) -> dict[str, np.ndarray]:
 
 
 def findings_as_archives(findings: Findings, keys: Sequence[str], group: str) -> Archives:
-    """What `StoredFrames` reads back, with the features of stage 2."""
-    selections = map(encode_selection, findings.indices)
-    archives: Archives = {f"gselect_{group}": dict(zip(keys, selections, strict=True))}
-    if findings.factors is not None:
-        archives[f"factors_{group}"] = dict(zip(keys, findings.factors, strict=True))
-    return archives
+    """What `StoredFrames` reads back, with the features of stage 2.
+
+    Kaldi's programs cannot compensate the channel, so for such a system the Gaussians are a 16-bit
+    matrix, which takes a third of the room of Kaldi's gselect.
+    """
+    if findings.factors is None:
+        selections = map(encode_selection, findings.indices)
+        return {f"gselect_{group}": dict(zip(keys, selections, strict=True))}
+    chosen = (WHOLE_NUMBERS.encode(index.astype(np.float32)) for index in findings.indices)
+    return {
+        f"chosen_{group}": dict(zip(keys, chosen, strict=True)),
+        f"factors_{group}": dict(zip(keys, findings.factors, strict=True)),
+    }
 
 
 def frames_as_archives(aligned: Mapping[str, Frames], group: str, dim: int) -> Archives:
