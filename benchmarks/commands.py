@@ -149,11 +149,15 @@ def verifying() -> None:
 
 
 def main() -> None:
-    given = benchmark_parser(__doc__).parse()
+    every = demo, methods, best, studies, verifying, importers, sparse, score_tools
+    groups, parser = {group.__name__: group for group in every}, benchmark_parser(__doc__)
+    needs = "verifying needs best and studies, and score_tools needs methods"
+    parser.add_argument("--only", nargs="+", choices=groups, default=list(groups), help=needs)
+    given = parser.parse()
     private_recipe(given.work)
     apart(as_wav, given.data, Path("wav"))
-    for group in (demo, methods, best, studies, verifying, importers, sparse, score_tools):
-        group()
+    for name in given.only:
+        groups[name]()
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ class Recording:
                 block *= np.float32(2**-15)
             elif not np.abs(block).max() < 1e10:
                 raise BadAudio("it holds samples that are not finite")
-            first, last = (round(np.clip(edge - count, 0, size)) for edge in (start, end))
+            first, last = (round(min(max(edge - count, 0), size)) for edge in (start, end))
             yield block[first:last]
             count += len(block)
             check_length(count, sound.samplerate)

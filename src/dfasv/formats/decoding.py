@@ -58,7 +58,7 @@ def _output_of(command: str, stack: ExitStack) -> IO[bytes]:
 def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
     if source.command:
         return _output_of(source.command, stack)
-    if not Path(source.path).is_file():
+    if not os.path.isfile(source.path):
         archive, _, offset = source.path.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
             raise BadAudio("it is in an archive; write 'wav-copy FILE:OFFSET - |' in wav.scp")
