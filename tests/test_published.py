@@ -21,6 +21,12 @@ def test_the_dfa_study_has_the_papers_form_and_leaves_the_default_alone(copied):
     assert "--set dfa.bee" in copied.refuses("--set", "dfa.bee=1")
 
 
+def test_the_cohort_adapter_takes_every_eigenvoice_that_there_is(copied):
+    copied.run("--stage", 6, "--stop-stage", 7, "--adapter", "cohort-mvse,cohort-mvse5")
+    scores = copied.score_bytes()
+    assert scores["map+cohort-mvse"] == scores["map+cohort-mvse5"] != scores["map"]
+
+
 def test_a_copy_with_choices_gets_each_of_them_for_some_recording(random):
     assert needs_noise(AugmentOptions(background="filter | noise-5db").copies("background"))
     assert "'filer' is unknown" in AugmentOptions(background="reverb|filer").conflict()

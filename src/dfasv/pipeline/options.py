@@ -44,8 +44,9 @@ def add_system_options(parser: Parser) -> None:
         (
             "--adapter",
             str,
-            "lr-mvse, e-mvseZ, sim-lr-mvse, sim-e-mvseZ, mve, none, or your script's path "
-            f"(default: {DEFAULT_ADAPTER}, or none with --enroll or --enroll-seconds)",
+            "lr-mvse, e-mvseZ, sim-lr-mvse, sim-e-mvseZ, mve, cohort-mvse, none, or your "
+            f"script's path (default: {DEFAULT_ADAPTER}, or none with --enroll or "
+            "--enroll-seconds)",
         ),
         (
             "--extractor",

@@ -132,6 +132,6 @@ def load(function: str, name: str, home: Path) -> Plugin:
         raise UserError(f"{path}: it must define {function}(); see docs/extending.md")
     if not own and path.stem != name and not plugin.wants("eigenvoices"):
         raise UserError(f"unknown method {name}; did you mean {stem}?")
-    if not own and plugin.wants("eigenvoices") and not plugin.number:
+    if not own and stem.endswith("e-mvse") and not plugin.number:  # The paper's Z is a choice.
         raise UserError(f"{name} needs its number of eigenvoices, as in {stem}70")
     return plugin
