@@ -59,7 +59,7 @@ def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
 def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> None:
     """VoxCeleb2's background and VoxCeleb1-E's trials, or a share of them, in number alone.
 
-    Each utterance is a file of its own, a link to one of a few clips, so scores mean nothing.
+    Each utterance is a file of its own, made from one of a few clips, so scores mean nothing.
     """
     sizes = {"background": (6_000, 1_000_000), "test": (1_250, 145_000)}
     keys: dict[str, list[str]] = {}
@@ -73,7 +73,11 @@ def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> Non
             (corpus / "audio" / name).mkdir(parents=True)
         files = [f"audio/{owner}/{key}.wav" for owner, key in zip(owners, keys[part], strict=True)]
         for n, file in enumerate(files):
-            (corpus / file).symlink_to(sounds[n % len(sounds)])
+            if part == "background":
+                (corpus / file).symlink_to(sounds[n % len(sounds)])
+            else:  # Stage 1 looks into tests that are copies, so each gets its own last bytes.
+                mark = np.array(list(n.to_bytes(3)), "<i2").tobytes()
+                (corpus / file).write_bytes(sounds[n % len(sounds)].read_bytes()[:-6] + mark)
         write_rows(corpus / part / "wav.scp", zip(keys[part], files, strict=True))
         write_rows(corpus / part / "utt2spk", zip(keys[part], owners, strict=True))
         genders = ("m" if n % 5 < 3 else "f" for n in range(speakers))
@@ -84,10 +88,8 @@ def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> Non
     for n, model in enumerate(tests):
         distant = set(random.integers(3, len(tests), size=2))
         for other in ((n + step) % len(tests) for step in [1, 2, *distant]):
-            if (other - n) % len(sounds):  # Otherwise the two are the same clip.
-                test = tests[other]
-                is_target = test.partition("-")[0] == model.partition("-")[0]
-                trials.append((model, test, "target" if is_target else "nontarget"))
+            is_target = tests[other].partition("-")[0] == model.partition("-")[0]
+            trials.append((model, tests[other], "target" if is_target else "nontarget"))
     write_rows(corpus / "trials", trials)
 
 
