@@ -20,7 +20,8 @@ from dfasv.pipeline.importing import corpus_parser
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.preparing import prepare
 
-# For each gender: the speakers, their recordings, and the seconds of each.
+# Each set has a letter for its speakers' names, the number of speakers of each gender, the number
+# of recordings of each speaker, and the seconds in a recording. A name begins with the gender.
 PLAN = {"background": ("b", 30, 2, 10), "enroll": ("t", 10, 2, 10), "test": ("t", 10, 8, 4)}
 
 
@@ -34,18 +35,20 @@ def record(path: Path, speaker: str, seconds: float) -> None:
 
 
 def make(_given: argparse.Namespace, output: Output, problems: Problems) -> Corpus:
-    corpus, jobs = Corpus(Part(), Part(), Part(), synthetic=True), []
+    corpus = Corpus(Part(), Part(), Part(), synthetic=True)
+    jobs = []
     for name, (role, speakers, recordings, seconds) in PLAN.items():
         for speaker in (f"{gender}{role}{n:02}" for gender in "fm" for n in range(speakers)):
             corpus.parts[name].genders[speaker] = speaker[0]
             for key in (f"{speaker}-{name}{take}" for take in range(recordings)):
-                path, place = output.file(f"audio/{key}.wav"), output.folder / f"audio/{key}.wav"
+                path = output.file(f"audio/{key}.wav")  # It is written here,
+                place = output.folder / f"audio/{key}.wav"  # and lies here once stage 1 has ended.
                 utterance = Utterance(speaker, path.name, Source(str(place)))
                 corpus.parts[name].utterances[key] = utterance
                 jobs.append((path, speaker, seconds))
     output.runner.map(record, jobs)
     pairs = (
-        (model, key, str(int(test.speaker == model)))
+        (model, key, "target" if test.speaker == model else "nontarget")
         for model in corpus.enroll.genders
         for key, test in corpus.test.utterances.items()
         if key[0] == model[0]

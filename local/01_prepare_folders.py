@@ -33,9 +33,8 @@ def read(given: Namespace, output: Output, problems: Problems) -> Corpus:
     folder, channel = given.corpus_dir, CHANNELS.get(given.channel)
     people = len({path.relative_to(folder).parts[0] for path in audio_files(folder, Problems())})
     has_trained = (given.exp / "ubm").exists()
-    is_too_small = people < FEWEST_TO_TRAIN_ON and not (
-        given.background or given.model or has_trained
-    )
+    may_choose_model = not (given.background or given.model or has_trained)
+    is_too_small = people < FEWEST_TO_TRAIN_ON and may_choose_model
     lent = is_too_small or bool(given.background) or given.model not in (None, "none")
     corpus = folders.read(folder, given.genders, given.seed, lent, problems, channel)
     if is_too_small:

@@ -10,7 +10,7 @@ import soxr
 from scipy import signal
 
 from dfasv.errors import UserError
-from dfasv.formats.degradation import NAMES, Degradation, babble, degrade, parse_degradation
+from dfasv.formats.degradation import Degradation, babble, degrade, parse_degradation
 from dfasv.maths.bandwidth import bandwidth, is_narrow, is_wide
 from dfasv.maths.cepstra import Analyser, MfccOptions
 from dfasv.maths.features import make_features
@@ -105,7 +105,7 @@ def test_the_names_of_degradations():
         assert parse_degradation(name) is None
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["test-2s", "noise-10db", "reverb", "telephone", "filter"])
 def test_a_degradation_repeats_and_survives_silence_and_scraps(name):
     degradation = parse_degradation(name)
     first, second = (degrade(VOICE, 8000, degradation, 3) for _ in range(2))

@@ -4,7 +4,7 @@ exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
 Print the wanted numbers of eigenvoices, capped at what the background speakers allow.
 
-For whole-study scripts. A cap is noted for the report.
+The scripts that run a whole study call this. A cap is noted for the report.
 """
 
 import sys

@@ -50,7 +50,7 @@ def picture_file(text: str) -> Path:
 
 
 def subsets(given: Namespace, is_target: np.ndarray) -> dict[str, np.ndarray]:
-    """Those that have both kinds of trial."""
+    """The key's subsets that have both kinds of trial."""
     found = key_subsets(given.key, given.key_columns)
     usable = {name: rows for name, rows in found.items() if len(np.unique(is_target[rows])) == 2}
     if not usable:
@@ -62,8 +62,9 @@ def draw(path: Path, detections: dict[str, Detection], costs: CostOptions) -> No
     from dfasv.evaluation import plots
 
     curves = {name: detection.rates for name, detection in detections.items()}
+    pictures = plots.render(plots.det, {"": curves}, costs)
     with replacing(path) as stream:
-        stream.write(plots.render(plots.det, {"": curves}, costs)[path.suffix[1:].lower()])
+        stream.write(pictures[path.suffix.removeprefix(".").lower()])
 
 
 def main() -> None:
@@ -77,7 +78,8 @@ def main() -> None:
     add_bootstrap(parser)
     conf.add_flags(parser, CostOptions)
     given = parser.parse()
-    costs, files = settings(given, CostOptions), named_files(given.scores)
+    costs = settings(given, CostOptions)
+    files = named_files(given.scores)
     key, found = read_detections(given, *files.values())
     detections = dict(zip(files, found, strict=True))
     parts = subsets(given, key.is_target) if given.subsets else {}
@@ -94,7 +96,8 @@ def main() -> None:
     rows = []
     for name, whole in detections.items():
         system: dict[str, object] = {"system": name} if len(files) > 1 else {}
-        rows.append(system | ({"subset": "all"} if parts else {}) | measured(whole, slice(None)))
+        heading = system | {"subset": "all"} if parts else system
+        rows.append(heading | measured(whole, slice(None)))
         for subset, trials in parts.items():
             part = Detection(whole.scores[trials], key.is_target[trials])
             rows.append(system | {"subset": subset} | measured(part, trials))

@@ -14,13 +14,14 @@ from dfasv.pipeline.importing import existing
 
 
 def main() -> None:
-    parser, problems = Parser(__doc__), Problems()
+    parser = Parser(__doc__)
     parser.add_argument("corpus", type=existing)
     for name in SETS:
         parser.add_argument(f"--{name}-dir", metavar="DIR", help=f"(default: {name})")
     parser.add_argument("--trial-list", metavar="FILE", help="(default: trials)")
     given = parser.parse()
     places = kaldi.Places(given.background_dir, given.enroll_dir, given.test_dir, given.trial_list)
+    problems = Problems()
     validate(kaldi.read(given.corpus, False, problems, places), problems)
     problems.raise_any()
     print("The tables are valid. Stage 2 checks the audio.")

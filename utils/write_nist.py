@@ -42,7 +42,8 @@ def lines_since_2016(data: Path, trials: Trials, ratios: np.ndarray) -> Iterator
     if (data / OWN_LIST).exists():
         header, *listed = (line for _, line in read_lines(data / OWN_LIST))
     else:
-        header, listed = "modelid\tsegmentid\tside", list(map("\t".join, named_trials(trials)))
+        header = "modelid\tsegmentid\tside"
+        listed = ["\t".join(trial) for trial in named_trials(trials)]
     if len(listed) != len(trials):
         raise UserError(f"{data / OWN_LIST} does not fit {trials.source}; run stage 1 again")
     yield f"{header}\tLLR"
@@ -51,7 +52,8 @@ def lines_since_2016(data: Path, trials: Trials, ratios: np.ndarray) -> Iterator
 
 
 def lines_with_decisions(given: Namespace, trials: Trials, ratios: np.ndarray) -> Iterator[str]:
-    genders, threshold = DataDir(given.data / "enroll").genders, costs_of(given).threshold
+    genders = DataDir(given.data / "enroll").genders
+    threshold = costs_of(given).threshold
     if not genders.keys() >= set(trials.models):
         raise UserError(
             f"{given.form} needs each model's gender; add genders to the corpus, or use sre16"

@@ -5,6 +5,7 @@ vector short. So it only ever gets a record whose type and size we have checked.
 """
 
 import io
+import math
 import os
 import re
 import struct
@@ -20,9 +21,13 @@ from dfasv.formats.files import replacing
 from dfasv.formats.tables import read_pairs
 from dfasv.maths.gmm import Gmm
 
+# A record holds floats (F), doubles (D), or a matrix in one of three compressed forms.
 HEADER = re.compile(
-    rb"([FD])(?:V \x04(.{4})|M \x04(.{4})\x04(.{4}))|CM([23]?) .{8}(.{4})(.{4})", re.S
+    rb"(?P<kind>[FD])(?:V \x04(?P<length>.{4})|M \x04(?P<rows>.{4})\x04(?P<columns>.{4}))"
+    rb"|(?P<compression>CM[23]?) .{8}(?P<coded_rows>.{4})(?P<coded_columns>.{4})",
+    re.S,
 )
+BYTES_PER_VALUE = {b"F": 4, b"D": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}
 _ENDS = "(?:[0-9]{1,9}:[0-9]{1,9}|:)"
 RANGE = re.compile(rf"(?P<whole>.*)\[(?P<ranges>{_ENDS}(?:,{_ENDS})?)\]")
 ROWS_OVER = 3  # Kaldi lets a range run this far past the last row, for rounding in `segments`.
@@ -38,15 +43,17 @@ def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
     header = HEADER.match(stream.read(20)) if stream.read(len(before)) == before else None
     if not header:
         raise ValueError("not a binary Kaldi matrix or vector")
-    shape = [struct.unpack("<i", size)[0] for size in header.group(2, 3, 4, 6, 7) if size]
-    item = {b"F": 4, b"D": 8, b"2": 2}.get(header[1] or header[5], 1)
-    size = header.end() + item * shape[0] * (shape[1] if shape[1:] else 1)
-    size += 8 * shape[1] if header[5] == b"" else 0  # CM has four percentiles a column
+    sizes = header.group("length", "rows", "columns", "coded_rows", "coded_columns")
+    shape = [struct.unpack("<i", size)[0] for size in sizes if size]
+    kind = header["kind"] or header["compression"]
+    size = header.end() + BYTES_PER_VALUE[kind] * math.prod(shape)
+    if kind == b"CM":  # This form also stores four percentiles of each column, in 16 bits.
+        size += 8 * shape[1]
     if min(shape) < 0 or start + size > os.fstat(stream.fileno()).st_size:
         raise ValueError("cut short")
     if before == BINARY:
         stream.seek(start - len(BINARY))
-    else:  # inside a model, an array has no mark of its own
+    else:  # Inside a model, an array has no mark of its own.
         stream.seek(start)
         stream = io.BytesIO(BINARY + stream.read(size))
     with np.errstate(all="ignore"):
@@ -83,7 +90,8 @@ def _read_whole(location: str, reader: Reader | None = None) -> np.ndarray:
     try:
         with open(name, "rb") as stream:
             stream.seek(offset)
-            if reader and (values := reader(stream)) is not None:
+            values = reader(stream) if reader else None
+            if values is not None:
                 return values
             stream.seek(offset)
             return _read_array(stream, BINARY)
@@ -107,7 +115,8 @@ class Archive(Mapping[str, np.ndarray]):
         self.folder, self.locations, self.reader = scp.parent, read_pairs(scp), reader
 
     def __getitem__(self, key: str) -> np.ndarray:
-        return _read_whole(f"{self.folder}/{self.locations[key].rpartition('/')[2]}", self.reader)
+        name_and_offset = self.locations[key].rpartition("/")[2]
+        return _read_whole(f"{self.folder}/{name_and_offset}", self.reader)
 
     def __contains__(self, key: object) -> bool:
         return key in self.locations
@@ -130,8 +139,9 @@ def write_ark(path: Path, arrays: Mapping[str, np.ndarray | bytes]) -> dict[str,
                 stream.write(values)
                 continue
             values = np.ascontiguousarray(values, np.float32)
-            # Kaldi accepts an empty matrix only as 0 × 0.
-            matio.write_array(stream, values if values.size else values.reshape((0,) * values.ndim))
+            if not values.size:  # Kaldi accepts an empty matrix only as 0 × 0.
+                values = values.reshape([0] * values.ndim)
+            matio.write_array(stream, values)
     return offsets
 
 

@@ -50,15 +50,23 @@ class Recording:
             raise BadAudio(f"its header is damaged: it states a rate of {sound.samplerate} Hz")
 
     def seconds(self) -> float:
-        return (self.stated or sum(map(len, self._blocks()))) / self.sound.samplerate
+        length = self.stated or sum(len(block) for block in self._blocks())
+        return length / self.sound.samplerate
 
     def _blocks(self) -> Iterator[np.ndarray]:
         """(samples, channels) at the file's rate, within ±1."""
-        sound, count = self.sound, 0
-        whole_numbers = sound.subtype in ("PCM_16", "ULAW", "ALAW")  # libsndfile scales slowly
-        start, end = (time * sound.samplerate for time in self.source.span or (0, np.inf))
+        sound = self.sound
+        # libsndfile is slow to scale whole numbers to floats, so we scale them ourselves.
+        whole_numbers = sound.subtype in ("PCM_16", "ULAW", "ALAW")
+        sample_type = "int16" if whole_numbers else "float32"
+        span = self.source.span or (0, np.inf)
+        start, end = span[0] * sound.samplerate, span[1] * sound.samplerate
         size = BLOCK // math.ceil(sound.channels / 8)  # Many channels get shorter blocks.
-        while len(block := sound.read(size, "int16" if whole_numbers else "float32", True)):
+        count = 0
+        while True:
+            block = sound.read(size, sample_type, always_2d=True)
+            if not len(block):
+                break
             if whole_numbers:
                 block = block.astype(np.float32)
                 block *= np.float32(2**-15)
@@ -79,7 +87,7 @@ class Recording:
     def samples(self, rate: int, channels: list[int | None]) -> Iterator[np.ndarray]:
         """Blocks of shape (samples, len(channels)). None stands for the mix of all channels."""
         sound, own = self.sound, self.source.channel
-        if own is not None and any(channels):
+        if own is not None and any(channel not in (None, 0) for channel in channels):
             raise BadAudio("wav.scp already takes one channel, so `segments` cannot name another")
         if own is not None:  # Like sph2pipe, we give a mono file's one channel for either side.
             channels = [0 if sound.channels == 1 and own == 1 else own] * len(channels)

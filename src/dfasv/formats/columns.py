@@ -38,6 +38,11 @@ class Layout(NamedTuple):
     first_line: int = 1  # What stands above it is a header.
     titles: Sequence[str] = ()
 
+    @property
+    def ids(self) -> tuple[int, int]:
+        """The columns of the model and the test."""
+        return self.model, self.test
+
     def pair(self, cells: Sequence[str]) -> Pair:
         side = "" if self.side is None else f":{cells[self.side].lower()}"
         return cells[self.model], cells[self.test] + side
@@ -45,7 +50,7 @@ class Layout(NamedTuple):
     def entries(self, path: Path) -> Iterator[Entry]:
         """Each line as [model, test, value]. A line that is too short is given as one cell."""
         lines = read_cells(path)
-        if self[:5] == Layout()[:5]:  # The usual form, which may have millions of lines.
+        if self._replace(titles=()) == Layout():  # The usual form may have millions of lines.
             return lines
         return ((n, self._arranged(cells)) for n, cells in lines if n >= self.first_line)
 
@@ -136,14 +141,15 @@ def key_layout(path: Path, columns: str | None = None) -> Layout:
     labels = _columns_of(_is_label, [row for row in rows if len(row) > 2])
     # 0 and 1 may as well be a channel or an id, so a column of words comes first.
     words = [column for column in _columns_of(lambda cell: len(cell) > 1, rows) if column in labels]
-    if not labels or 2 in (words or labels):
+    candidates = words or labels
+    if not candidates or 2 in candidates:
         return Layout()
-    if len(words or labels) > 1:
+    if len(candidates) > 1:
         raise UserError(
             f"{path}: more than one column could hold the labels; write 'model test label', or "
             "name the columns, as in --key-columns=model,test,-,label"
         )
-    [label] = words or labels
+    [label] = candidates
     model, test = [column for column in range(3) if column != label][:2]
     has_side = label == 3 and 2 in _columns_of(_is_side, rows)
     return Layout(model, test, label, 2 if has_side else None)
@@ -158,7 +164,8 @@ def score_layout(
 ) -> Layout:
     """The ids show the columns of the model and the test, and the values show the score's."""
     if columns:
-        layout, sample = _named(columns, "score", "--columns"), list(islice(read_cells(path), 10))
+        layout = _named(columns, "score", "--columns")
+        sample = list(islice(read_cells(path), 10))
         if not any(":" in test for test in tests):
             layout = layout._replace(side=None)
     else:
@@ -170,12 +177,15 @@ def score_layout(
         if len(cells) > layout.model and cells[layout.model] in models
     ]
     header: Sequence[str] = ()
-    if ours and sample[ours[0]][0] > 1:
-        layout = layout._replace(first_line=sample[ours[0]][0])
-    if ours and ours[0] > 0:
-        header = sample[ours[0] - 1][1]
-    if not ours and sample and not any(map(is_number, sample[0][1])):
-        layout = layout._replace(first_line=sample[0][0] + 1)
+    if ours:
+        first_line, _ = sample[ours[0]]
+        layout = layout._replace(first_line=first_line)
+        if ours[0] > 0:
+            _, header = sample[ours[0] - 1]
+    elif sample:
+        line, cells = sample[0]
+        if not any(map(is_number, cells)):
+            layout = layout._replace(first_line=line + 1)
     if columns:
         return layout
     rows = [cells for _, cells in sample[ours[0] :]]
@@ -202,8 +212,8 @@ def _id_columns(
         most = max(counts.values(), default=0)
         if not most:
             continue
-        best = sorted((each for each in counts if counts[each] == most), key=lambda each: each[:2])
-        if best[0][:2] != (0, 1) and len({frozenset(each[:2]) for each in best}) > 1:
+        best = sorted((each for each in counts if counts[each] == most), key=lambda each: each.ids)
+        if best[0].ids != (0, 1) and len({frozenset(each.ids) for each in best}) > 1:
             raise _unclear(path, "the key's ids stand in more than two columns")
         return best[0], sample
     example = f"{next(iter(models), '')} {next(iter(tests), '')}"
@@ -226,11 +236,11 @@ def _readings(
 
 
 def _score_column(path: Path, rows: Rows, layout: Layout, header: Sequence[str]) -> int:
-    numeric = [c for c in _columns_of(is_number, rows) if c not in (layout.model, layout.test)]
+    numeric = [c for c in _columns_of(is_number, rows) if c not in layout.ids]
     titled = [column for column, title in enumerate(header) if role_of(title) == "score"]
     if len(header) == len(rows[0]) and len(titled) == 1 and titled[0] in numeric:
         return titled[0]
-    if layout[:2] == (0, 1) and all(len(row) <= 3 for row in rows):
+    if layout.ids == (0, 1) and all(len(row) <= 3 for row in rows):
         return 2
     if not numeric:
         found = " ".join(rows[0])[:80]

@@ -42,7 +42,8 @@ def wav_data(stream: IO[bytes]) -> tuple[int, int] | None:
     """Where a WAV's data chunk states its length, and the length stated."""
     stream.seek(12)
     for _ in range(1000):
-        if len(header := stream.read(8)) < 8:
+        header = stream.read(8)
+        if len(header) < 8:
             break
         name, length = struct.unpack("<4sI", header)
         if name == b"data":
@@ -52,7 +53,7 @@ def wav_data(stream: IO[bytes]) -> tuple[int, int] | None:
 
 
 def sphere_fields(stream: IO[bytes]) -> dict[str, str]:
-    """Empty for any other kind of file."""
+    """The fields of a SPHERE file's header. Any other kind of file has none."""
     if not magic(stream).startswith(b"NIST_1A"):
         return {}
     stream.seek(0)
@@ -62,8 +63,11 @@ def sphere_fields(stream: IO[bytes]) -> dict[str, str]:
 
 def check_whole(stream: IO[bytes], frames: int) -> None:
     """libsndfile reads a truncated file without complaint. `frames` is what it found."""
-    head, size, whole = magic(stream), stream.seek(0, os.SEEK_END), True
-    if head.startswith((b"RIFF", b"RF64")) and (data := wav_data(stream)):
+    head = magic(stream)
+    size = stream.seek(0, os.SEEK_END)
+    data = wav_data(stream) if head.startswith((b"RIFF", b"RF64")) else None
+    whole = True
+    if data:
         place, length = data
         if head.startswith(b"RF64"):
             length = int.from_bytes(head[28:36], "little")
@@ -73,7 +77,7 @@ def check_whole(stream: IO[bytes], frames: int) -> None:
         whole = not stated.isdecimal() or int(stated) <= frames
     elif head.startswith(b"FORM"):
         whole = int.from_bytes(head[4:8], "big") + 8 <= size + 1
-    elif head.startswith(b"OggS"):  # its last page must be complete, and marked as the last
+    elif head.startswith(b"OggS"):  # Its last page must be complete, and marked as the last.
         stream.seek(max(0, size - LONGEST_OGG_PAGE))
         tail = stream.read()
         ends = (found.start() for found in re.finditer(rb"OggS\x00[\x04-\x07].{21}", tail, re.S))
@@ -90,9 +94,13 @@ def _ogg_page_end(data: bytes, start: int) -> int:
 
 def uncounted_mp3(stream: IO[bytes]) -> int | None:
     """Where the frames start, if this is an MP3 without the header that counts them."""
-    head, start = magic(stream), 0
-    if head.startswith(b"ID3"):
-        start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
+    head = magic(stream)
+    start = 0
+    if head.startswith(b"ID3"):  # A tag's header of 10 bytes ends with its size, in base 128.
+        size = 0
+        for digit in head[6:10].ljust(4, b"\0"):
+            size = 128 * size + digit
+        start = 10 + size
     stream.seek(start)
     frame = re.match(rb"\0*(\xff[\xe0-\xff].{62})", stream.read(4096), re.S)
     if not frame or not frame[1][1] & LAYER_BITS or re.search(b"Xing|Info", frame[1]):

@@ -21,7 +21,7 @@ def originals(paths: Iterable[str]) -> dict[str, str]:
     groups = [[p for p in dict.fromkeys(paths) if os.path.isfile(p) and os.access(p, os.R_OK)]]
     for mark in (os.path.getsize, _middle, lambda path: file_digest(Path(path))):  # Cheapest first.
         groups = [alike for group in groups for alike in _repeated(group, mark)]
-    return {path: group[0] for group in groups if not _is_nobodys(group[0]) for path in group}
+    return {path: group[0] for group in groups if not _is_blank(group[0]) for path in group}
 
 
 def _repeated(paths: list[str], mark: Callable[[str], Hashable]) -> list[list[str]]:
@@ -37,7 +37,7 @@ def _middle(path: str) -> bytes:
         return stream.read(256)
 
 
-def _is_nobodys(path: str) -> bool:
+def _is_blank(path: str) -> bool:
     """Silent and broken recordings can be equal without being anyone's. Stage 2 reports them."""
     try:
         with open_audio(Source(path)) as recording:

@@ -73,7 +73,7 @@ class DataDir:
 
     @cached_property
     def utterances(self) -> dict[str, list[str]]:
-        """Each speaker's, in order."""
+        """The ids of each speaker's utterances, in order."""
         grouped = defaultdict(list)
         for utterance, speaker in self.table("utt2spk").items():
             grouped[speaker].append(utterance)

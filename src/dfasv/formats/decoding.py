@@ -22,7 +22,8 @@ class Sound(soundfile.SoundFile):
     """soundfile seeks after each read, which garbles an MP3 and fails in a FLAC from a pipe."""
 
     def __init__(self, stream: IO[bytes], **form: Any) -> None:
-        # Not by name, which it would take a format from. It closes what it is given, even on error.
+        # soundfile would guess a format from a name, so it gets a descriptor. That is a duplicate,
+        # because soundfile closes what it is given, even on an error.
         super().__init__(os.dup(stream.fileno()), **form)
 
     def seekable(self) -> bool:
@@ -37,12 +38,14 @@ def _unbuffered(written: Any) -> IO[bytes]:
 
 def _output_of(command: str, stack: ExitStack) -> IO[bytes]:
     """Run a command to its end. Its output goes to disk, as libsndfile needs to seek."""
-    output, messages = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+    output = stack.enter_context(tempfile.TemporaryFile())
+    messages = stack.enter_context(tempfile.TemporaryFile())
     shell = ["bash", "-o", "pipefail", "-c", command]
     with subprocess.Popen(
         shell, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages
     ) as process:
-        while process.stdout and (block := process.stdout.read(1 << 20)):
+        assert process.stdout
+        while block := process.stdout.read(1 << 20):
             output.write(block)
             if output.tell() > LARGEST_PIPE:
                 process.kill()
@@ -77,13 +80,16 @@ def _mended(stream: IO[bytes], sphere: dict[str, str], stack: ExitStack) -> IO[b
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(containers.unshorten(stream))
         return _unbuffered(copy)
-    if magic.startswith(b"RIFF") and (data := containers.wav_data(stream)) and not data[1]:
-        copy = stack.enter_context(tempfile.TemporaryFile())
-        stream.seek(0)
-        shutil.copyfileobj(stream, copy)
-        copy.seek(data[0])
-        copy.write(b"\xff" * 4)  # with a length of 0, libsndfile reads nothing
-        return _unbuffered(copy)
+    data = containers.wav_data(stream) if magic.startswith(b"RIFF") else None
+    if data:
+        place, length = data
+        if length == 0:  # libsndfile would read nothing, so the copy states the largest length.
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            stream.seek(0)
+            shutil.copyfileobj(stream, copy)
+            copy.seek(place)
+            copy.write(b"\xff" * 4)
+            return _unbuffered(copy)
     return stream
 
 
@@ -103,7 +109,8 @@ def decode(source: Source, stack: ExitStack) -> tuple[Sound, bool]:
 def _through_ffmpeg(stream: IO[bytes], stack: ExitStack) -> Sound:
     from dfasv.formats.ffmpeg import decoded_blocks  # Most corpora never pay for this import.
 
-    copy, count = stack.enter_context(tempfile.TemporaryFile()), 0
+    copy = stack.enter_context(tempfile.TemporaryFile())
+    count = 0
     for block, rate in stack.enter_context(closing(decoded_blocks(stream))):
         copy.write(block.tobytes())
         count += len(block)
@@ -119,7 +126,8 @@ def _through_ffmpeg(stream: IO[bytes], stack: ExitStack) -> Sound:
 
 
 def _through_libsndfile(stream: IO[bytes], stack: ExitStack) -> Sound:
-    if (start := containers.uncounted_mp3(stream)) is not None:
+    start = containers.uncounted_mp3(stream)
+    if start is not None:
         # In a file, libsndfile stops at a length guessed from the first frame. In a pipe it cannot.
         stream.seek(start)
         cat = stack.enter_context(subprocess.Popen(["cat"], stdin=stream, stdout=subprocess.PIPE))
@@ -131,7 +139,8 @@ def _through_libsndfile(stream: IO[bytes], stack: ExitStack) -> Sound:
             cat.wait()
             raise
     stream.seek(0)
-    sound, position = stack.enter_context(Sound(stream)), stream.tell()
+    sound = stack.enter_context(Sound(stream))
+    position = stream.tell()
     containers.check_whole(stream, sound.frames)
     stream.seek(position)
     return sound

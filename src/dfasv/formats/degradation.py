@@ -15,7 +15,6 @@ from dfasv.errors import UserError
 from dfasv.maths.cepstra import TINY, MfccOptions
 from dfasv.maths.features import find_speech
 
-NAMES = ("test-2s", "noise-10db", "reverb", "telephone", "filter")  # The numbers are examples.
 STEP = 0.01  # seconds between the places where a cut may start
 TALKERS = 6  # at once, in babble
 NOISE_SECONDS = 60  # of the synthetic noise, from which each recording takes its own stretch
@@ -36,9 +35,11 @@ def parse_degradation(name: str) -> Degradation | None:
     number = r"\d{1,6}(?:\.\d+)?"
     if name in ("reverb", "telephone", "filter"):
         return Degradation(name)
-    if (cut := re.fullmatch(rf"(?:test|cut)-({number})s", name)) and float(cut[1]) > 0:
+    cut = re.fullmatch(rf"(?:test|cut)-({number})s", name)
+    if cut and float(cut[1]) > 0:
         return Degradation("cut", float(cut[1]))
-    if (noise := re.fullmatch(rf"noise-(-?{number})d[bB]", name)) and abs(float(noise[1])) <= 200:
+    noise = re.fullmatch(rf"noise-(-?{number})d[bB]", name)
+    if noise and abs(float(noise[1])) <= 200:
         return Degradation("noise", float(noise[1]))
     return None
 
@@ -51,7 +52,8 @@ def degrade(
     noise: np.ndarray | None = None,
 ) -> np.ndarray:
     """Mono samples at the same rate. `noise` has that rate too; without it, pink noise is added."""
-    samples, random = np.asarray(samples, np.float32), np.random.default_rng(seed)
+    samples = np.asarray(samples, np.float32)
+    random = np.random.default_rng(seed)
     if degradation.kind == "cut":
         return _cut(samples, rate, degradation.amount, random)
     if not samples.any():

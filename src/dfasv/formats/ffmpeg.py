@@ -56,12 +56,13 @@ def _frames(container: Any) -> Iterator[Any]:
             if packet.is_corrupt:
                 raise BadAudio("it is cut short, or damaged")
             yield from packet.decode()
-    if reached < (stated := _stated_seconds(container)) - SLACK:
+    stated = _stated_seconds(container)
+    if reached < stated - SLACK:
         raise BadAudio(f"it is cut short: it holds {reached:.1f} s of the stated {stated:.1f} s")
 
 
 def _stated_seconds(container: Any) -> float:
-    """0 if the file states no length."""
+    """The length that the file states, or 0 if it states none."""
     # A bare stream such as AAC or AMR has no index. FFmpeg guesses its length from the bit rate.
     is_bare = container.format.flags & av.format.Flags.generic_index.value
     return 0.0 if is_bare or not container.duration else container.duration / av.time_base
@@ -76,7 +77,8 @@ def _in_one_form(frames: Iterator[Any]) -> Iterator[Any]:
     first = None
     for own, stretch in groupby(frames, form):
         first = first or own
-        converter = av.AudioResampler("s16", layout=first[1], rate=first[2])
+        _, layout, rate = first
+        converter = av.AudioResampler("s16", layout=layout, rate=rate)
         for frame in stretch:
             frame.pts = None
             yield from converter.resample(frame)

@@ -70,7 +70,7 @@ def file_digest(path: Path) -> str:
 
 
 def status(path: Path | str) -> str | None:
-    """Changes whenever the file does, even if its size and date are put back."""
+    """A mark that changes whenever the file does, even if its size and date are put back."""
     try:
         found = os.stat(path)
     except (OSError, ValueError):

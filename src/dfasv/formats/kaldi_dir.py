@@ -43,8 +43,12 @@ def parse_segment(row: Row, problems: Problems) -> Segment:
     _, recording, *times = row.fields
     try:
         start, end = float(times[0]), float(times[1])
-        channel = int(CHANNELS.get(times[2].lower(), times[2])) if times[2:] else None
-        if 0 <= start < (1e9 if end == -1 else end) and math.isfinite(end) and (channel or 0) >= 0:
+        channel = None
+        if len(times) > 2:
+            channel = int(CHANNELS.get(times[2].lower(), times[2]))
+        latest_start = 1e9 if end == -1 else end
+        times_fit = 0 <= start < latest_start and math.isfinite(end)
+        if times_fit and (channel is None or channel >= 0):
             return Segment(recording, start, end, channel)
     except ValueError:
         pass
@@ -122,7 +126,8 @@ def read_part(
     for key, row in tables["spk2gender"].items():
         part.genders[key] = parse_gender(row.fields[1], row.place, problems)
     if "spk2gender" in present and role != "test":  # the model's gender picks the UBM
-        for speaker, row in {row.fields[1]: row for row in tables["utt2spk"].values()}.items():
+        last_rows = {row.fields[1]: row for row in tables["utt2spk"].values()}
+        for speaker, row in last_rows.items():
             require("spk2gender", speaker, row)
     return part
 
@@ -130,7 +135,8 @@ def read_part(
 def _located(audio: Source, corpus: Path) -> tuple[Source, str]:
     """The source with an absolute path, or the command and the folder in which it runs."""
     if not audio.command:
-        return audio._replace(path=audio.path and locate(audio.path, corpus)), ""
+        path = locate(audio.path, corpus) if audio.path else ""
+        return audio._replace(path=path), ""
     if moved := MOVED_COMMAND.fullmatch(audio.command):
         return Source(command=moved["command"]), shlex.split(moved["folder"])[0]
     return audio, command_folder(audio.command, corpus)
@@ -149,7 +155,8 @@ def named_files(word: str, folder: str) -> list[str]:
     """The files that one word of a command names, with ~, $NAME and patterns as in the shell."""
     for text in (word, word.partition("=")[2]):  # The second is for the likes of if=FILE.
         for name in (text, os.path.expandvars(os.path.expanduser(text))):
-            if os.path.isfile(path := os.path.abspath(os.path.join(folder, name))):
+            path = os.path.abspath(os.path.join(folder, name))
+            if os.path.isfile(path):
                 return [path]
         if re.search(r"[*?[]", name):
             found = (os.path.join(folder, match) for match in glob.glob(name, root_dir=folder))
@@ -179,7 +186,7 @@ def files_of(utterance: Utterance) -> list[str]:
 
 
 def wav_entry(utterance: Utterance) -> str:
-    """Its recording's line of wav.scp, without the id. It holds from any working directory."""
+    """The line of wav.scp for an utterance's recording, without the id. It works from anywhere."""
     move = f"cd {shlex.quote(utterance.folder)} && " if utterance.folder else ""
     return move + source_entry(utterance.audio)
 

@@ -3,6 +3,7 @@
 Kaldi's programs read both: a matrix in 8 or 16 bits, and the Gaussians selected for each frame.
 """
 
+import os
 import struct
 from typing import IO
 
@@ -65,7 +66,7 @@ def read_selection(stream: IO[bytes]) -> np.ndarray | None:
     if len(header) < 12 or not header.startswith(SELECTION_MARK):
         return None
     frames, top = struct.unpack("<3xixi", header)
-    stream.seek(-INTEGER.itemsize, 1)
+    stream.seek(-INTEGER.itemsize, os.SEEK_CUR)
     numbers = _read(stream, INTEGER, frames, top + 1)["value"]
     if (numbers[:, 0] != top).any():
         raise ValueError("its frames differ in their number of Gaussians")
@@ -73,7 +74,8 @@ def read_selection(stream: IO[bytes]) -> np.ndarray | None:
 
 
 def _read(stream: IO[bytes], kind: np.dtype, rows: int, columns: int) -> np.ndarray:
-    start, end = stream.tell(), stream.seek(0, 2)
+    start = stream.tell()
+    end = stream.seek(0, os.SEEK_END)
     size = rows * columns * kind.itemsize
     if min(rows, columns) < 1 or start + size > end:
         raise ValueError("cut short")

@@ -31,9 +31,10 @@ def as_tsv(table: pd.DataFrame) -> str:
 
 
 def as_markdown(table: pd.DataFrame) -> str:
-    header, *body = (
-        [re.sub(r"([\\`*_<>|&$~!]|\](?=\())", r"\\\1", c) for c in row] for row in _rows(table)
-    )
+    def escaped(cell: str) -> str:
+        return re.sub(r"([\\`*_<>|&$~!]|\](?=\())", r"\\\1", cell)
+
+    header, *body = ([escaped(cell) for cell in row] for row in _rows(table))
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 

@@ -38,9 +38,11 @@ def parse_source(entry: str) -> Source:
             if span and not (math.isfinite(span[0]) and span[1] >= 0):
                 raise ValueError
             path = os.path.expanduser(words[0])  # ~ and patterns, as the shell would take them
-            if not os.path.exists(path) and len(matches := glob.glob(path)) == 1:
+            matches = [] if os.path.exists(path) else glob.glob(path)
+            if len(matches) == 1:
                 path = matches[0]
-            return Source(path, int(flags["-c"]) - 1 if "-c" in flags else None, span)
+            channel = int(flags["-c"]) - 1 if "-c" in flags else None
+            return Source(path, channel, span)
     except ValueError:
         pass
     return Source(command=command)
@@ -52,6 +54,10 @@ def source_entry(source: Source) -> str:
         return f"{source.command} |"
     if source.channel is None and source.span is None:
         return source.path
-    flags = f" -c {source.channel + 1}" if source.channel is not None else ""
-    flags += " -t {}:{}".format(*source.span) if source.span else ""
+    flags = ""
+    if source.channel is not None:
+        flags += f" -c {source.channel + 1}"
+    if source.span:
+        start, end = source.span
+        flags += f" -t {start}:{end}"
     return f"sph2pipe -f wav -p{flags} {shlex.quote(source.path)} |"

@@ -46,10 +46,13 @@ def _blocks_of_lines(path: Path, trim: Callable[[str], str]) -> Iterator[Iterato
                         f"{path}:{first + len(lines) - 1}: the limit for a line is "
                         f"{LONGEST_LINE:,} characters; is this the right file?"
                     )
-                if ("\0" in text or not text.isascii()) and (found := NOT_TEXT.search(text)):
+                is_plain = text.isascii() and "\0" not in text  # This is quicker than the search.
+                found = None if is_plain else NOT_TEXT.search(text)
+                if found:
                     number = first + text.count("\n", 0, found.start())
                     raise UserError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-                yield filter(itemgetter(1), enumerate(map(trim, lines), first))
+                numbered = enumerate(map(trim, lines), first)
+                yield filter(itemgetter(1), numbered)  # Blank lines are left out.
                 first += len(lines)
     except OSError as error:
         raise UserError(f"{path}: cannot read it ({error.strerror}); check the path") from None
@@ -58,9 +61,10 @@ def _blocks_of_lines(path: Path, trim: Callable[[str], str]) -> Iterator[Iterato
 def read_rows(path: Path, form: str, problems: Problems) -> Iterator[Row]:
     """Rows that fit a form such as 'id start end [channel]'. 'path...' takes the rest of a line."""
     names = form.split()
-    needed = sum(not name.startswith("[") for name in names)
+    needed = len([name for name in names if not name.startswith("[")])
+    most_splits = len(names) - 1 if "..." in names[-1] else -1
     for number, line in read_lines(path):
-        fields = line.split(None, len(names) - 1 if "..." in names[-1] else -1)
+        fields = line.split(maxsplit=most_splits)
         if needed <= len(fields) <= len(names):
             yield Row(f"{path}:{number}", fields)
         else:
@@ -79,7 +83,11 @@ def by_key(rows: Iterable[Row], problems: Problems) -> dict[str, Row]:
 
 def read_pairs(path: Path) -> dict[str, str]:
     """A table that an earlier stage wrote: each key, and the rest of its line."""
-    return dict((line.split(None, 1) + [""])[:2] for _, line in read_lines(path))
+    pairs = {}
+    for _, line in read_lines(path):
+        key, *rest = line.split(maxsplit=1)
+        pairs[key] = rest[0] if rest else ""
+    return pairs
 
 
 def read_sheet(path: Path) -> Iterator[Row]:
@@ -90,7 +98,8 @@ def read_sheet(path: Path) -> Iterator[Row]:
             continue
         delimiter = delimiter or next((mark for mark in "\t;," if mark in line.lstrip()), None)
         cells = line if delimiter else line.lstrip()
-        if any(fields := _split(cells, delimiter or " ", path, number)):
+        fields = _split(cells, delimiter or " ", path, number)
+        if any(fields):
             yield Row(f"{path}:{number}", fields)
 
 
@@ -105,14 +114,14 @@ def _split(line: str, delimiter: str, path: Path, number: int) -> list[str]:
 def read_cells(path: Path) -> Iterator[Entry]:
     """A list of trials or scores, with spaces between its cells, or as a spreadsheet saves it."""
     head = [line for _, line in islice(read_lines(path, str.rstrip), 100)]
-    delimiter = next((mark for mark in ";,\t" if _parts_cells(mark, head, path)), None)
+    delimiter = next((mark for mark in ";,\t" if _is_delimiter(mark, head, path)), None)
     if not delimiter:
         return ((number, line.split()) for number, line in read_lines(path))
     rows = ((n, _split(line, delimiter, path, n)) for n, line in read_lines(path, str.rstrip))
     return ((number, cells) for number, cells in rows if any(cells))
 
 
-def _parts_cells(mark: str, lines: list[str], path: Path) -> bool:
+def _is_delimiter(mark: str, lines: list[str], path: Path) -> bool:
     """An id may hold a comma or a semicolon, but no space. So a true delimiter leaves no spaces."""
     rows = [line.split(mark) for line in lines]
     if mark == "\t":  # A tab is a space like any other, unless cells are quoted, empty or spaced.

@@ -51,12 +51,13 @@ class Trials:
     def describe(self, rows: np.ndarray, fault: str) -> list[str]:
         """A message for each of these trials."""
         shown = rows[: MOST_PROBLEMS_SHOWN // 2]
-        names = [f"{self.models[self.model[i]]} {self.tests[self.test[i]]}" for i in shown]
-        found = [
-            f"{self.source}:{self.lines[i]}: {n} {fault}" for i, n in zip(shown, names, strict=True)
-        ]
-        rest = len(rows) - len(shown)
-        return [*found, f"{self.source}: and {rest:,} more like that"] if rest else found
+        messages = []
+        for row in shown:
+            model, test = self.models[self.model[row]], self.tests[self.test[row]]
+            messages.append(f"{self.source}:{self.lines[row]}: {model} {test} {fault}")
+        if len(rows) > len(shown):
+            messages.append(f"{self.source}: and {len(rows) - len(shown):,} more like that")
+        return messages
 
 
 def _scores(rows: Sequence[Sequence[str]]) -> list[float]:
@@ -74,7 +75,9 @@ def collect(
     source: object, entries: Iterable[Entry], problems: Problems, scores: bool = False
 ) -> Trials:
     """Check and number entries of [model, test, label] or, for `scores`, [model, test, score]."""
-    models, tests = (defaultdict[str, int](count().__next__) for _ in range(2))
+    # Looking up a new id gives it the next number.
+    models: dict[str, int] = defaultdict(count().__next__)
+    tests: dict[str, int] = defaultdict(count().__next__)
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
     earlier = len(problems)
     parse, form = _labels, "'model test [target|nontarget]'"
@@ -115,7 +118,8 @@ def collect(
     if not unlabelled.all():
         problems += trials.describe(np.flatnonzero(unlabelled), "has no label; label all or none")
     for names, codes in ((trials.models, trials.model), (trials.tests, trials.test)):
-        if unfit := [code for code, name in enumerate(names) if name.split() != [name]]:
+        unfit = [code for code, name in enumerate(names) if name.split() != [name]]
+        if unfit:
             rows = np.flatnonzero(np.isin(codes, unfit))
             problems += trials.describe(rows, "has an id that is empty or holds a space; mend it")
     if not len(trials) and len(problems) == earlier:
@@ -129,7 +133,8 @@ def entries(path: Path, columns: str | None = None) -> Iterator[Entry]:
 
 
 def read_trials(path: Path, columns: str | None = None) -> Trials:
-    problems, layout = Problems(), key_layout(path, columns)
+    problems = Problems()
+    layout = key_layout(path, columns)
     trials = collect(path, layout.entries(path), problems)
     problems.raise_any()
     if layout.side is not None and all(test.endswith(":a") for test in trials.tests):
@@ -176,9 +181,11 @@ def look_up(trials: Trials, table: Trials) -> np.ndarray:
     del model, test
     if np.array_equal(wanted, held):
         return table.values
-    order, asked = np.argsort(held), np.argsort(wanted)
-    rows = np.empty(len(wanted), np.int64)
-    rows[asked] = order[np.minimum(np.searchsorted(held[order], wanted[asked]), len(held) - 1)]
+    # Both sides are sorted, because a search for sorted values stays in the cache.
+    held_order, wanted_order = np.argsort(held), np.argsort(wanted)
+    rows = np.searchsorted(held[held_order], wanted[wanted_order])
+    np.minimum(rows, len(held) - 1, out=rows)
+    rows[wanted_order] = held_order[rows]
     missing = np.flatnonzero(held[rows] != wanted)
     Problems(trials.describe(missing, f"is not in {table.source}")).raise_any(
         "Add these trials to that file, or take them out of the list."
@@ -195,7 +202,8 @@ def read_scores(path: Path, trials: Trials, columns: str | None = None) -> np.nd
         codes = [models[model] * len(tests) + tests[test] for model, test in pairs]
         return int(np.isin(trials.pairs, codes).sum())
 
-    problems, layout = Problems(), score_layout(path, models, tests, count_trials, columns)
+    problems = Problems()
+    layout = score_layout(path, models, tests, count_trials, columns)
     table = collect(path, layout.entries(path), problems, scores=True)
     problems.raise_any()
     return look_up(trials, table)
@@ -215,7 +223,9 @@ def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -
     models, tests = np.array(trials.models, object), np.array(trials.tests, object)
     values, form = scores, "{} {} {:.9g}\n"
     if values is None:
-        values = np.array(["nontarget", "target"], object)[trials.is_target.astype(int)]
+        values = np.empty(len(trials), object)
+        values[trials.is_target] = "target"
+        values[~trials.is_target] = "nontarget"
         form = "{} {} {}\n" if trials.labelled else "{} {}\n"
     with replacing(path) as stream:
         for start in range(0, len(trials), 100_000):

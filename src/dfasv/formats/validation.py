@@ -34,7 +34,8 @@ def validate(corpus: Corpus, problems: Problems, trains: bool = True) -> None:
     speakers = {u.speaker: u.place for u in background.utterances.values()}
     models = {u.speaker: u.place for u in enroll.utterances.values()}
     for model, place in models.items():
-        if (person := corpus.people.get(model, model)) in speakers:
+        person = corpus.people.get(model, model)
+        if person in speakers:
             problems.append(
                 f"{place}: {person} is enrolled and is a background speaker ({speakers[person]}), "
                 "which would flatter the result; take them out of the background"
@@ -59,8 +60,10 @@ def validate(corpus: Corpus, problems: Problems, trains: bool = True) -> None:
         (trials.tests, trials.test, corpus.test.utterances, "a test that is not in the test set"),
     ):
         unknown = np.array([name not in known for name in names], bool)
-        first = np.unique(codes, return_index=True)[1][unknown]
-        problems += trials.describe(first, f"names {where}; add it, or drop its trials")
+        _, first_rows = np.unique(codes, return_index=True)
+        problems += trials.describe(
+            first_rows[unknown], f"names {where}; add it, or drop its trials"
+        )
     _check_shared_audio(corpus, problems)
 
 
@@ -120,9 +123,10 @@ def _overlap(*pair: Utterance) -> bool:
     starts, ends, channels = [], [], set()
     for utterance in pair:
         segment = utterance.segment or Segment("")
-        if ranges := split_range(utterance.features)[1]:  # Here the times are in frames.
+        _, ranges = split_range(utterance.features)
+        if ranges:  # Here the times are in frames.
             segment = Segment("", ranges[0].start, ranges[0].stop or -1)
-        (offset, last) = utterance.audio.span or (0, np.inf)
+        offset, last = utterance.audio.span or (0, np.inf)
         starts.append(offset + segment.start)
         ends.append(last if segment.end == -1 else offset + segment.end)
         channels.add(

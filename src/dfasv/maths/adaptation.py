@@ -62,7 +62,8 @@ def adapt_speaker(
     if options.held_out and len(positives.bounds) > 1:
         if reenroll is None:
             raise ValueError("held-out positives need `reenroll`")
-        first, second = map(positives.take, np.array_split(np.arange(len(positives.bounds)), 2))
+        halves = np.array_split(np.arange(len(positives.bounds)), 2)
+        first, second = positives.take(halves[0]), positives.take(halves[1])
         moves = [
             move(reenroll(Frames.join([seen]).whole()), unseen)
             for seen, unseen in ((first, second), (second, first))
@@ -96,8 +97,9 @@ def trusted_share(seconds: float, options: DfaOptions) -> float:
 
 def eigenvoices(speakers: np.ndarray, ubm: Gmm, options: DfaOptions) -> Eigenspace:
     """Eq. 13 from the background speakers' (S, G, D) means, in the units that adapters work in."""
-    centre, scale = (part.astype(speakers.dtype) for part in Units.of(ubm, options.standardize))
-    return principal_directions(Units(centre, scale).means(speakers))
+    units = Units.of(ubm, options.standardize)
+    units = Units(units.centre.astype(speakers.dtype), units.scale.astype(speakers.dtype))
+    return principal_directions(units.means(speakers))
 
 
 def _length(change: np.ndarray, ubm: Gmm) -> float:

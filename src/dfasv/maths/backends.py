@@ -42,7 +42,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Cosine:
-    """It learns nothing."""
+    """The cosine of the angle between a speaker's mean and a test. It needs no training."""
 
     def prepare(self, vectors: np.ndarray) -> np.ndarray:
         return unit(vectors.astype(float))
@@ -120,7 +120,7 @@ def _spread(speakers: Sequence[np.ndarray], prior_speakers: float) -> _Spread:
 
 
 def train_plda(speakers: Sequence[np.ndarray], options: PldaOptions) -> Plda:
-    """From each background speaker's (n, D) vectors."""
+    """Train PLDA on each background speaker's (n, D) vectors."""
     repeats = sum(len(own) - 1 for own in speakers)
     if len(speakers) < 2 or repeats < FEWEST_REPEATS:
         raise UserError(

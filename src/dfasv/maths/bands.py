@@ -1,5 +1,6 @@
 """Samples to the energy in each frequency band of each frame, by the steps that Kaldi takes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,16 @@ def taper(kind: str, length: int) -> np.ndarray:
     """The window that fades a frame in and out: "hamming", or Kaldi's own "povey"."""
     window = np.hamming(length) if kind == "hamming" else np.hanning(length) ** 0.85
     return window.astype(np.float32)
+
+
+def fft_size_for(window: int) -> int:
+    """The smallest power of two that holds a frame of so many samples."""
+    return 2 ** math.ceil(math.log2(window))
+
+
+def top_frequency(high_freq: float, rate: int) -> float:
+    """As in Kaldi, a `high_freq` of 0 or less counts from the Nyquist limit."""
+    return high_freq if high_freq > 0 else rate / 2 + high_freq
 
 
 def _mels(hertz: np.ndarray | float) -> np.ndarray:
@@ -52,7 +63,8 @@ class Bands:
         from dfasv.maths.kernels import spectra as loops
 
         samples = np.ascontiguousarray(samples, np.float32)
-        fft_size, total = 2 * (len(self.filters) - 1), self.count_frames(len(samples))
+        fft_size = 2 * (len(self.filters) - 1)
+        total = self.count_frames(len(samples))
         for first in range(0, total, BLOCK):
             count = min(BLOCK, total - first)
             frames, energy = np.empty((count, fft_size), np.float32), np.empty(count, np.float32)

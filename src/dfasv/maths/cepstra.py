@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.maths.bands import Bands, taper, triangles
+from dfasv.maths.bands import Bands, fft_size_for, taper, top_frequency, triangles
 from dfasv.settings import Options, setting
 
 TINY = np.float32(1e-20)  # keeps the log of digital silence finite, far below any real sound
@@ -55,12 +55,12 @@ class MfccOptions(Options):
 
     @property
     def num_columns(self) -> int:
-        """Of the cepstra. The energy is always the first, because the VAD needs it."""
+        """The width of the cepstra. The energy is always the first column, as the VAD needs it."""
         return self.num_ceps if self.use_energy else self.num_ceps + 1
 
     @property
     def top_frequency(self) -> float:
-        return self.high_freq + (self.sample_frequency / 2 if self.high_freq <= 0 else 0)
+        return top_frequency(self.high_freq, self.sample_frequency)
 
     @property
     def window(self) -> int:
@@ -72,7 +72,7 @@ class MfccOptions(Options):
 
     @property
     def fft_size(self) -> int:
-        return 1 << (self.window - 1).bit_length()
+        return fft_size_for(self.window)
 
     def frames(self, seconds: float) -> int:
         return max(1, round(seconds * 1000 / self.frame_shift))

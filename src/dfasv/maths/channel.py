@@ -33,7 +33,9 @@ def share_out(available: dict[str, int], ubm: Gmm, options: ChannelOptions) -> d
     """How many of each speaker's pieces to train on. Speakers with one piece teach nothing."""
     budget = min(options.num_pieces, MOST_NUMBERS // ubm.means.size)
     speakers = [speaker for speaker, pieces in available.items() if pieces > 1]
-    speakers = speakers[:: max(1, math.ceil(3 * len(speakers) / budget))]
+    # Of very many speakers only some are taken, so that each can give about three pieces.
+    stride = max(1, math.ceil(3 * len(speakers) / budget))
+    speakers = speakers[::stride]
     # The largest equal share that fits: those with much speech fill what the others leave.
     fitting = (n for n in range(2, 200) if sum(min(n, available[s]) for s in speakers) <= budget)
     each = max(fitting, default=2)
@@ -52,14 +54,17 @@ def piece_statistics(pieces: Frames, ubm: Gmm) -> tuple[np.ndarray, np.ndarray]:
 class Channel(FactorModel):
     def factors_of(self, recordings: Sequence[Frames], ubm: Gmm) -> np.ndarray:
         """(recordings, K) the most likely factors x of each."""
-        (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
+        count, dim, rank = self.directions.shape
+        deviation = np.sqrt(ubm.single.variances)
         found = np.empty((len(recordings), rank), np.float32)
         for start in range(0, len(recordings), TOGETHER):
             batch = recordings[start : start + TOGETHER]
             counts = np.empty((len(batch), count), np.float32)
             offsets = np.empty((len(batch), count * dim), np.float32)
-            for i, seen in enumerate(statistics(recording, ubm) for recording in batch):
-                counts[i], offsets[i] = seen.counts, (seen.about(ubm.means) / deviation).ravel()
+            for i, recording in enumerate(batch):
+                seen = statistics(recording, ubm)
+                counts[i] = seen.counts
+                offsets[i] = (seen.about(ubm.means) / deviation).ravel()
             found[start : start + TOGETHER] = self.factors(counts, offsets)
         return found
 
@@ -71,9 +76,11 @@ class Channel(FactorModel):
 
         if factors is None:
             factors = self.factors_of(recordings, ubm)
-        (count, dim, rank), deviation = self.directions.shape, np.sqrt(ubm.single[1])
+        count, dim, rank = self.directions.shape
+        deviation = np.sqrt(ubm.single.variances)
         for start in range(0, len(recordings), TOGETHER):
-            batch, x = recordings[start : start + TOGETHER], factors[start : start + TOGETHER]
+            batch = recordings[start : start + TOGETHER]
+            x = factors[start : start + TOGETHER]
             shifts = (x @ self.directions.reshape(-1, rank).T).reshape(-1, count, dim)
             for recording, shift in zip(batch, shifts, strict=True):
                 features = recording.rows[:, :dim].copy()

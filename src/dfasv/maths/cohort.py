@@ -36,7 +36,8 @@ def sketch(statistics: Statistics, model: np.ndarray) -> np.ndarray:
     statistics and another's form is the score, but for the change in the Gaussians' posteriors."""
     frames = statistics.counts.sum()
     both = aligned_zeros((2, *model.shape))
-    both[0], both[1] = side_by_side(statistics.sums / frames, statistics.counts / frames), model
+    both[0] = side_by_side(statistics.sums / frames, statistics.counts / frames)
+    both[1] = model
     return both
 
 
@@ -54,5 +55,9 @@ def negative_samples(
     """J segments of every cohort speaker: those that the target model likes best, or a spread."""
     if not hardest:
         return [speaker.cut(length, each) for speaker in cohort]
-    candidates = [speaker.cut(length) for speaker in cohort]
-    return [c.take(np.argsort(-score(c, target), kind="stable")[:each]) for c in candidates]
+    chosen = []
+    for speaker in cohort:
+        segments = speaker.cut(length)
+        hardest_first = np.argsort(-score(segments, target), kind="stable")
+        chosen.append(segments.take(hardest_first[:each]))
+    return chosen

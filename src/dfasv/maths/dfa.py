@@ -126,7 +126,12 @@ Penalty = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # d -> s(d), s'
 
 def squared_error(a: float, b: float) -> Penalty:
     """Eq. 5."""
-    return lambda d: (a * np.maximum(d - b, 0) ** 2, 2 * a * np.maximum(d - b, 0))
+
+    def penalty(d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        excess = np.maximum(d - b, 0)
+        return a * excess**2, 2 * a * excess
+
+    return penalty
 
 
 def sigmoid(slope: float, b: float) -> Penalty:
@@ -154,15 +159,18 @@ class Loss:
     def at(self, scores: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
         """The loss, and each sample's mis-verification measure d."""
         d = self.sign * (scores[0] - scores[1])
-        return float(self.weight @ self.penalty(d)[0]), d
+        penalties, _ = self.penalty(d)
+        return float(self.weight @ penalties), d
 
     def gradient(self, j: int, means: np.ndarray, d: np.ndarray) -> np.ndarray:
         """(G, D) ∂loss/∂μ_j. Samples that are verified correctly cost nothing."""
-        pull = self.weight * self.penalty(d)[1] * self.sign / self.samples.lengths
+        _, slopes = self.penalty(d)
+        pull = self.weight * slopes * self.sign / self.samples.lengths
         if j == 1:  # The anti-model's score is subtracted.
             pull = -pull
-        active, model = self.samples.take(pull != 0), linear_form(self.ubm, means)
-        weighted = statistics(active, self.ubm, model, pull[pull != 0])
+        active = pull != 0
+        model = linear_form(self.ubm, means)
+        weighted = statistics(self.samples.take(active), self.ubm, model, pull[active])
         return weighted.about(means) / self.ubm.variances
 
 
@@ -174,10 +182,15 @@ def feedback(
 ) -> Adapted:
     """The DFA loop, Eqs. 8 and 19. Without `target` it is the simplified form, Eqs. 26-29."""
     options = problem.options
-    # A step of 2·loss/‖gradient‖² would bring one sample's squared error exactly to zero.
-    penalty, reach, iterations = squared_error(options.a, options.b), 2.0, options.max_iters
     if mve:
-        penalty, reach, iterations = sigmoid(mve.slope, options.b), mve.first_step, mve.iterations
+        penalty = sigmoid(mve.slope, options.b)
+        reach = mve.first_step
+        iterations = mve.iterations
+    else:
+        penalty = squared_error(options.a, options.b)
+        # A step of 2·loss/‖gradient‖² would bring one sample's squared error exactly to zero.
+        reach = 2.0
+        iterations = options.max_iters
     loss = Loss(problem, penalty, negatives_only=target is None)
     free = {j: parameters for j, parameters in enumerate([target, anti]) if parameters}
     means = [problem.target, problem.anti]
@@ -188,7 +201,9 @@ def feedback(
     for iteration in range(iterations + 1):
         wrong = d > options.b + options.tolerance
         history.append((value, int(wrong[~loss.negative].sum()), int(wrong[loss.negative].sum())))
-        if iteration == iterations or not (mve or wrong.any()):
+        if iteration == iterations:
+            break
+        if not mve and not wrong.any():  # MVE goes on, as its sigmoid never reaches zero.
             break
         gradients = {j: free[j].gradient(loss.gradient(j, means[j], d)) for j in free}
         steepness = sum(float(np.vdot(g, g)) for g in gradients.values())
@@ -199,10 +214,11 @@ def feedback(
             step = reach * value / steepness / 2**halvings
             moved = [means[j] + step * downhill[j] if j in free else means[j] for j in (0, 1)]
             rescored = [loss.scores(moved[j]) if j in free else scores[j] for j in (0, 1)]
-            if loss.at(rescored)[0] < value:
+            reached, _ = loss.at(rescored)
+            if reached < value:
                 break
         else:
-            break  # no step lowers the loss
+            break  # No step lowers the loss.
         means, scores = moved, rescored
         value, d = loss.at(scores)
     return Adapted(means[0], means[1], history)

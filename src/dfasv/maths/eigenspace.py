@@ -18,7 +18,8 @@ def leading_eigenpairs(gram: np.ndarray, most: int | None) -> tuple[np.ndarray, 
     """The largest eigenvalues that are not zero, and their eigenvectors as columns."""
     values, vectors = np.linalg.eigh(gram.astype(float))
     rounding = max(values[-1], 0) * 10 * np.finfo(gram.dtype).eps
-    kept = np.flatnonzero(values > rounding)[::-1][:most]
+    largest_first = np.flatnonzero(values > rounding)[::-1]
+    kept = largest_first[:most]
     return values[kept], vectors[:, kept]
 
 

@@ -33,24 +33,30 @@ class Iteration(NamedTuple):
 def schedule(options: UbmOptions) -> list[Iteration]:
     """Early iterations only need to move the right way, so they each see a part of the sample."""
     full = options.num_gauss
-    sizes = [math.ceil(full / 2**halvings) for halvings in range((full - 1).bit_length(), 0, -1)]
-    steps = [size for size in sizes[1:] for _ in range(GROWTH_ITERATIONS)]
-    steps += [full] * options.num_iters
-    frames = [size * BATCH_PER_GAUSSIAN for size in steps]
+    # The size doubles on the way up, from 2 to half of the full size.
+    doublings = math.ceil(math.log2(full))
+    growing = [math.ceil(full / 2**halvings) for halvings in range(doublings - 1, 0, -1)]
+    sizes = [size for size in growing for _ in range(GROWTH_ITERATIONS)]
+    sizes += [full] * options.num_iters
+    frames = [size * BATCH_PER_GAUSSIAN for size in sizes]
     frames[-1] = options.num_frames
     if len(frames) > 1:
         frames[-2] = 4 * full * BATCH_PER_GAUSSIAN
-    return [Iteration(*step) for step in zip([1, *steps], [frames[0], *frames], strict=True)]
+    return [Iteration(1, frames[0]), *map(Iteration, sizes, frames)]
 
 
 def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:
-    """The M-step. Dead Gaussians are left out, for `split` to replace."""
-    overall = sums.sum(axis=0) / sums[:, 2 * dim].sum()
+    """The M-step, from (G, 2D + 1) sums of posterior × [x, x², 1].
+
+    Dead Gaussians are left out, for `split` to replace.
+    """
+    support = sums[:, 2 * dim]
+    overall = sums.sum(axis=0) / support.sum()
     mean, mean_square = overall[:dim], overall[dim : 2 * dim]
     # A column that never changes still needs a variance, which is then set by its size.
     spread = np.maximum(mean_square - mean**2, 1e-6 * mean_square)
     floor = variance_floor * np.where(spread > 0, spread, 1)
-    alive = sums[sums[:, 2 * dim] >= min(FEWEST_FRAMES, sums[:, 2 * dim].max())]
+    alive = sums[support >= min(FEWEST_FRAMES, support.max())]
     counts = alive[:, 2 * dim]
     means, squares = np.hsplit(alive[:, : 2 * dim] / counts[:, None], 2)
     return Gmm(counts / counts.sum(), means, np.maximum(squares - means**2, floor))
@@ -58,7 +64,8 @@ def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:
 
 def split(gmm: Gmm, size: int) -> Gmm:
     """Halve the heaviest Gaussians until there are `size`, each along its widest dimension."""
-    while (missing := size - len(gmm.weights)) > 0:
+    while len(gmm.weights) < size:
+        missing = size - len(gmm.weights)
         chosen = np.argsort(-gmm.weights, kind="stable")[:missing]
         widest = (gmm.variances[chosen] / (gmm.weights @ gmm.variances)).argmax(axis=1)
         weights, variances = gmm.weights.copy(), gmm.variances.copy()

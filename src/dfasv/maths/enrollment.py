@@ -70,7 +70,8 @@ def mllr_transform(
 ) -> np.ndarray:
     """(D, D + 1) the transform W, each row solved for its offset from the identity."""
     units = Units.of(ubm, standardize)
-    xi, dim = extended(units.means(ubm.means)), ubm.means.shape[1]
+    xi = extended(units.means(ubm.means))
+    dim = ubm.means.shape[1]
     precisions = (statistics.counts + prior_frames * ubm.weights)[:, None] / ubm.variances
     normal = np.stack([(xi.T * precisions[:, row]) @ xi for row in range(dim)])
     pull = (statistics.about(ubm.means) / ubm.variances).T @ xi  # the prior's frames add nothing

@@ -12,7 +12,8 @@ def summary(
     detection: Detection, costs: CostOptions, ratios: np.ndarray | None
 ) -> dict[str, float]:
     """`ratios` are the trials' calibrated log-likelihood ratios, if there are any."""
-    cost, is_target = min_dcf(*detection.rates, costs), detection.is_target
+    is_target = detection.is_target
+    cost = min_dcf(*detection.rates, costs)
     actual, bits = np.nan, np.nan
     if ratios is not None:
         accepted = ratios > costs.threshold
@@ -31,7 +32,7 @@ def summary(
 
 
 def cllr(ratios: np.ndarray, is_target: np.ndarray) -> float:
-    """In bits, of natural log-likelihood ratios."""
+    """The Cllr in bits, from log-likelihood ratios in natural logarithms."""
     nats = np.logaddexp(0, -ratios[is_target]).mean() + np.logaddexp(0, ratios[~is_target]).mean()
     return float(nats / np.log(4))
 
@@ -62,13 +63,19 @@ def intervals(replicates: np.ndarray, suffix: str = "") -> dict[str, float]:
 
 def agreement(first: Detection, second: Detection, costs: CostOptions) -> list[dict[str, object]]:
     """Table 2 of the DFA paper: who is right on which trials, each at its minDCF threshold."""
-    is_target, rows = first.is_target, []
-    wrong = [detection.accepted(costs) != is_target for detection in (first, second)]
-    case = np.ravel_multi_index(wrong, (2, 2))
-    cases = "both_right", "only_first", "only_second", "both_wrong"
-    subsets = {"target": case[is_target], "nontarget": case[~is_target], "all": case}
+    is_target = first.is_target
+    first_right = first.accepted(costs) == is_target
+    second_right = second.accepted(costs) == is_target
+    cases = {
+        "both_right": first_right & second_right,
+        "only_first": first_right & ~second_right,
+        "only_second": ~first_right & second_right,
+        "both_wrong": ~first_right & ~second_right,
+    }
+    subsets = {"target": is_target, "nontarget": ~is_target, "all": np.ones_like(is_target)}
+    rows = []
     for name, chosen in subsets.items():
-        counts = dict(zip(cases, np.bincount(chosen, minlength=4).tolist(), strict=True))
+        counts = {case: int(np.count_nonzero(trials & chosen)) for case, trials in cases.items()}
         p = mcnemar(counts["only_first"], counts["only_second"])
         rows.append({"trials": name, **counts, "mcnemar_p": p})
     return rows

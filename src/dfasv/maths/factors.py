@@ -13,21 +13,31 @@ import numpy as np
 from dfasv.maths.eigenspace import leading_eigenpairs
 from dfasv.maths.enrollment import MapOptions
 
+BATCH = 256  # recordings whose posteriors are in memory at once
+
 
 @dataclass(frozen=True, eq=False)
 class FactorModel:
     directions: np.ndarray  # (G, D, K) U, in units of each Gaussian's standard deviation
 
     @cached_property
-    def _triangle(self) -> tuple[np.ndarray, np.ndarray]:
-        """Symmetric matrices are kept by their upper half: its places, and the way back."""
+    def _upper_half(self) -> np.ndarray:
+        """A symmetric (K, K) matrix is kept as its upper half, which is at these flat places."""
         rank = self.directions.shape[2]
-        upper, back = np.triu_indices(rank), np.empty((rank, rank), int)
-        back[upper] = back.T[upper] = np.arange(len(upper[0]))
-        return np.ravel_multi_index(upper, back.shape), back
+        return np.ravel_multi_index(np.triu_indices(rank), (rank, rank))
+
+    @cached_property
+    def _place_in_half(self) -> np.ndarray:
+        """(K, K) where each element of a symmetric matrix stands in its upper half."""
+        rank = self.directions.shape[2]
+        rows, columns = np.triu_indices(rank)
+        places = np.empty((rank, rank), int)
+        places[rows, columns] = np.arange(len(rows))
+        places[columns, rows] = np.arange(len(rows))
+        return places
 
     def _halved(self, symmetric: np.ndarray) -> np.ndarray:
-        return symmetric.reshape(len(symmetric), -1).take(self._triangle[0], axis=1)
+        return symmetric.reshape(len(symmetric), -1).take(self._upper_half, axis=1)
 
     @cached_property
     def _products(self) -> np.ndarray:
@@ -37,7 +47,7 @@ class FactorModel:
     def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
         rank = self.directions.shape[2]
-        precision = (counts @ self._products).take(self._triangle[1], axis=1)
+        precision = (counts @ self._products).take(self._place_in_half, axis=1)
         precision += np.eye(rank, dtype=np.float32)
         return precision, (offsets @ self.directions.reshape(-1, rank))[..., None]
 
@@ -49,8 +59,9 @@ class FactorModel:
         """One EM iteration of factor analysis."""
         count, dim, rank = self.directions.shape
         factors, moments = [], []
-        for start in range(0, len(counts), 256):
-            precision, pull = self._posterior(counts[start:][:256], offsets[start:][:256])
+        for start in range(0, len(counts), BATCH):
+            batch = slice(start, start + BATCH)
+            precision, pull = self._posterior(counts[batch], offsets[batch])
             covariance = np.linalg.inv(precision)
             x = covariance @ pull
             factors.append(x[..., 0])
@@ -59,7 +70,7 @@ class FactorModel:
         cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
         ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
         rows = [
-            np.linalg.solve(second[g][self._triangle[1]] + ridge, cross[g].T).T
+            np.linalg.solve(second[g][self._place_in_half] + ridge, cross[g].T).T
             for g in range(count)
         ]
         return FactorModel(np.ascontiguousarray(rows))
@@ -70,7 +81,8 @@ def train_factors(
 ) -> FactorModel:
     """PCA of the offsets, then EM."""
     count = counts.shape[1]
-    few = slice(None, None, math.ceil(len(counts) / 1000))  # enough for a start, and eigh is cubic
+    # A thousand recordings are enough for a start, and the PCA's time grows with their cube.
+    few = slice(None, None, math.ceil(len(counts) / 1000))
     damping = counts[few, :, None] + np.float32(MapOptions().relevance)
     shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
     _, vectors = leading_eigenpairs(shifts @ shifts.T, rank)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from dfasv.maths.bands import Bands, taper, triangles
+from dfasv.maths.bands import Bands, fft_size_for, taper, top_frequency, triangles
 
 FLOOR = np.finfo(np.float32).eps  # Kaldi takes the logarithm of no less than this.
 
@@ -32,9 +32,10 @@ class FbankOptions:
 @cache
 def _bands(options: FbankOptions) -> Bands:
     rate = options.sample_frequency
-    window, shift = int(rate * options.frame_length / 1000), int(rate * options.frame_shift / 1000)
-    hertz = np.fft.rfftfreq(1 << (window - 1).bit_length(), 1 / rate)
-    top = options.high_freq if options.high_freq > 0 else rate / 2 + options.high_freq
+    window = int(rate * options.frame_length / 1000)
+    shift = int(rate * options.frame_shift / 1000)
+    hertz = np.fft.rfftfreq(fft_size_for(window), 1 / rate)
+    top = top_frequency(options.high_freq, rate)
     filters = triangles(hertz, options.low_freq, top, options.num_mel_bins, "kaldi")
     fade = taper(options.window_type, window)
     return Bands(shift, options.preemphasis_coefficient, fade, filters)

@@ -58,7 +58,7 @@ def make_features(
 
     # Windows are centred, shift inward at the ends, and include the silent frames.
     window = min(options.normalization_window, len(speech))
-    starts = np.minimum(np.maximum(kept - window // 2, 0), len(speech) - window)
+    starts = np.clip(kept - window // 2, 0, len(speech) - window)
     if options.normalization == "warp":
         # Feature warping (Pelecanos and Sridharan): a rank in the window becomes a quantile.
         gains = np.float32(32000) / (np.abs(tracks).max(axis=1) + np.float32(1e-20))

@@ -3,19 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dfasv.errors import UserError
 
 LANES = 8  # rows are padded with zeros to a multiple of this, the floats in a SIMD register
+CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
     """As np.zeros, but starting on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 63, np.uint8)
-    start = -memory.ctypes.data % 64
+    memory = np.zeros(size + CACHE_LINE - 1, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE  # the bytes from its address to the next line
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
@@ -38,6 +40,11 @@ def side_by_side(*parts: np.ndarray | float) -> np.ndarray:
     return joined
 
 
+class SinglePrecision(NamedTuple):
+    means: np.ndarray
+    variances: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Gmm:
     weights: np.ndarray  # (G,)
@@ -53,10 +60,15 @@ class Gmm:
                 f"{features.shape}; make them with the settings that the model was trained on"
             )
 
+    def mean_and_deviation(self) -> tuple[np.ndarray, np.ndarray]:
+        """(D,) the mean and the standard deviation of the mixture as a whole."""
+        mean = self.weights @ self.means
+        return mean, np.sqrt(self.weights @ (self.variances + (self.means - mean) ** 2))
+
     @cached_property
-    def single(self) -> tuple[np.ndarray, np.ndarray]:
+    def single(self) -> SinglePrecision:
         """The means and variances in float32."""
-        return self.means.astype(np.float32), self.variances.astype(np.float32)
+        return SinglePrecision(self.means.astype(np.float32), self.variances.astype(np.float32))
 
     @cached_property
     def constants(self) -> np.ndarray:

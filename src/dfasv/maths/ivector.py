@@ -84,7 +84,8 @@ def _train_ubm(pieces: Sequence[np.ndarray], gaussians: int) -> Gmm:
     step = math.ceil(sum(map(len, pieces)) / UBM_FRAMES)
     frames = np.concatenate([piece[::step] for piece in pieces])
     options = em.UbmOptions(num_gauss=gaussians, num_frames=UBM_FRAMES)
-    random, ubm = np.random.default_rng(options.seed), em.initial(frames.shape[1])
+    random = np.random.default_rng(options.seed)
+    ubm = em.initial(frames.shape[1])
     for iteration in em.schedule(options):
         drawn = random.choice(len(frames), min(len(frames), iteration.frames), replace=False)
         sums, _ = selection.expect(em.split(ubm, iteration.gaussians), frames[drawn])
@@ -95,7 +96,7 @@ def _train_ubm(pieces: Sequence[np.ndarray], gaussians: int) -> Gmm:
 def train_ivectors(
     pieces: Sequence[np.ndarray], options: IvectorOptions
 ) -> tuple[Gmm, FactorModel]:
-    """From the features of pieces of background speech. No speaker labels are needed."""
+    """Train a UBM and its factors on pieces of background speech, without speaker labels."""
     frames = sum(map(len, pieces))
     dim = options.ivector_dim or min(USUAL_DIM, max(2, len(pieces) // PIECES_PER_DIRECTION))
     if len(pieces) <= dim or frames < 2 * em.FEWEST_FRAMES * options.num_gauss:

@@ -113,7 +113,8 @@ def fit(
     With `learn_ubm_weight`, one more weight moves the means from the centre toward the UBM.
     """
     size = len(space.variances)
-    precision, w = prior / space.variances, np.zeros(size)
+    precision = prior / space.variances
+    w = np.zeros(size)
     if start is not None and means_at(space, start, beta) is not None:
         w = start.astype(float)
     to_ubm = (ubm.means - space.centre).astype(space.u.dtype)
@@ -143,7 +144,9 @@ def fit(
             step /= 2
         else:
             break
-        gain, best, means, w = reached - best, reached, moved, w + step
+        gain = reached - best
+        best, means = reached, moved
+        w = w + step
         if gain < SMALL_GAIN:
             break
     return means

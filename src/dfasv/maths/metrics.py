@@ -25,7 +25,7 @@ class CostOptions(Options):
         return float(np.log(self.weights[1] / self.weights[0]))
 
     def cost(self, misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
-        """Eq. 31, not normalized, of error rates."""
+        """Eq. 31, not normalized, from the two error rates."""
         return self.weights[0] * misses + self.weights[1] * false_alarms
 
 
@@ -39,10 +39,13 @@ class Detection:
     def __init__(self, scores: np.ndarray, is_target: np.ndarray) -> None:
         self.scores, self.is_target = scores, is_target
         self.levels = np.unique(scores[is_target])
-        order = np.argsort(scores)  # a search for sorted values stays in the cache
+        order = np.argsort(scores)  # A search for sorted values stays in the cache.
         below = np.empty(len(scores), np.int32)
         below[order] = np.searchsorted(self.levels, scores[order])
-        self.bins = 2 * below + (np.append(self.levels, np.inf)[below] == scores)
+        # The gaps have the even bins, and the target scores themselves the odd ones.
+        on_a_level = np.append(self.levels, np.inf)[below] == scores
+        self.bins = 2 * below
+        self.bins[on_a_level] += 1
         self.size = 2 * len(self.levels) + 1
 
     @cached_property
@@ -72,10 +75,12 @@ class Detection:
 
         targets, others = (counts / counts.sum() for counts in self.counts)
         used = targets + others > 0
-        targets, others, mass = targets[used], others[used], (targets + others)[used]
+        targets, others = targets[used], others[used]
+        mass = targets + others
         posterior = isotonic_regression(targets / mass, weights=mass).x
-        missed = targets[targets > 0] @ np.log2(posterior[targets > 0])
-        return float(-(missed + others[others > 0] @ np.log2(1 - posterior[others > 0])) / 2) + 0.0
+        on_targets = targets[targets > 0] @ np.log2(posterior[targets > 0])
+        on_others = others[others > 0] @ np.log2(1 - posterior[others > 0])
+        return abs(float(on_targets + on_others)) / 2  # Neither sum of logarithms is above 0.
 
 
 def error_rates(targets: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +90,7 @@ def error_rates(targets: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np
 
 
 def eer(misses: np.ndarray, false_alarms: np.ndarray) -> float:
-    """Per cent, where the straight line between two neighbouring operating points crosses."""
+    """The equal error rate in per cent, on the line between the two nearest operating points."""
     after = int(np.argmax(misses >= false_alarms))
     pair = slice(after - 1, after + 1)
     return 100 * float(np.interp(0, misses[pair] - false_alarms[pair], misses[pair]))

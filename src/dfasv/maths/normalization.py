@@ -19,11 +19,13 @@ class NormOptions(Options):
 def moments(impostor_scores: np.ndarray, options: NormOptions) -> np.ndarray:
     """(..., 4) along the last axis: the mean and deviation of all scores, then of the highest."""
     top = np.sort(impostor_scores, axis=-1)[..., -options.adaptive_top :]
-    columns = [(s.mean(axis=-1), np.maximum(s.std(axis=-1), 1e-6)) for s in (impostor_scores, top)]
-    return np.stack([*columns[0], *columns[1]], axis=-1)
+    columns = []
+    for scores in (impostor_scores, top):
+        columns += [scores.mean(axis=-1), np.maximum(scores.std(axis=-1), 1e-6)]
+    return np.stack(columns, axis=-1)
 
 
 def normalize(scores: np.ndarray, sides: list[np.ndarray], adaptive: bool) -> np.ndarray:
     """Standardize by each side's moments, the model's (Z) or the test's (T), and average (S)."""
-    mean = 2 if adaptive else 0
-    return np.mean([(scores - side[..., mean]) / side[..., mean + 1] for side in sides], axis=0)
+    mean, deviation = (2, 3) if adaptive else (0, 1)  # These are columns of `moments`.
+    return np.mean([(scores - side[..., mean]) / side[..., deviation] for side in sides], axis=0)

@@ -18,8 +18,9 @@ class Pair(NamedTuple):
 
 
 def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray) -> list[Pair]:
-    """The likeliest first. `speakers` is (2, N): the model's and the test's, as numbers.
+    """The pairs of speakers who may be one person, the likeliest first.
 
+    `speakers` is (2, N): the model's and the test's, as numbers.
     A pair's score is the median of the nontarget trials between the two. It must lie nearer to the
     target trials than to the other nontargets, and far outside the scores of the other pairs.
     """
@@ -29,7 +30,8 @@ def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray
     between = ~is_target & (speakers[0] != speakers[1])
     if not between.any() or not is_target.any():
         return []
-    count, (low, high) = speakers.max() + 1, np.sort(speakers[:, between].astype(np.int64), axis=0)
+    count = speakers.max() + 1
+    low, high = np.sort(speakers[:, between].astype(np.int64), axis=0)
     codes, pair, trials = np.unique(low * count + high, return_inverse=True, return_counts=True)
     typical = np.asarray(median(scores[between], pair + 1, np.arange(len(codes)) + 1))
     # Only the lower half measures the spread, as the upper half holds the pairs that we look for.

@@ -43,7 +43,7 @@ class Frames:
 
     @classmethod
     def of(cls, features: np.ndarray, index: np.ndarray, log_posteriors: np.ndarray) -> "Frames":
-        """One segment."""
+        """A recording's frames, as one segment."""
         return cls(
             side_by_side(features, 1.0),
             np.array(index, np.uint32, order="C"),
@@ -112,13 +112,16 @@ class Frames:
         if not len(starts):
             return self.whole()
         if most is not None and most < len(starts):
-            starts = starts[(2 * np.arange(most) + 1) * len(starts) // (2 * most)]
+            # The segments are shared into `most` equal runs, and each run gives its middle one.
+            middles = (2 * np.arange(most) + 1) * len(starts) // (2 * most)
+            starts = starts[middles]
         return replace(self, bounds=np.column_stack([starts, starts + length]))
 
 
 def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
     """(G, W) the rows [A, b] that `score` takes for a model."""
-    means, (centres, variances) = np.asarray(means, np.float32), ubm.single
+    means = np.asarray(means, np.float32)
+    centres, variances = ubm.single
     if means.shape != centres.shape:
         raise UserError(
             f"a model has means of the shape {means.shape}, but its UBM has {centres.shape}: "
@@ -131,14 +134,11 @@ def linear_form(ubm: Gmm, means: np.ndarray) -> np.ndarray:
 def score(frames: Frames, model: np.ndarray) -> np.ndarray:
     """Each segment's mean log-likelihood ratio of a model against the UBM; 0 if it is empty."""
     totals = np.zeros(len(frames.bounds))
-    if model[0, 0] or model.any():  # an anti-model that is still the UBM costs nothing
-        _run(
-            frames,
-            model,
-            totals,
-            np.empty(0, np.float32),
-            np.empty((0, model.shape[1]), np.float32),
-        )
+    # A model that is still the UBM is all zeros. For most others, the first number settles it.
+    if model[0, 0] != 0 or model.any():
+        no_weights = np.empty(0, np.float32)
+        no_sums = np.empty((0, model.shape[1]), np.float32)
+        _run(frames, model, totals, no_weights, no_sums)
     return totals / np.maximum(frames.lengths, 1)
 
 
@@ -172,7 +172,7 @@ def score_pairs(
     An anti-model that is still the UBM scores 0, and so costs nothing.
     """
     scores = score_each(frames, [linear_form(ubm, target) for target, _ in pairs], tried)
-    moved = [n for n, (_, anti) in enumerate(pairs) if not np.array_equal(anti, ubm.single[0])]
+    moved = [n for n, (_, anti) in enumerate(pairs) if not np.array_equal(anti, ubm.single.means)]
     forms = [linear_form(ubm, pairs[n][1]) for n in moved]
     for n, against in zip(moved, score_each(frames, forms, [tried[n] for n in moved]), strict=True):
         scores[n] -= against
@@ -188,7 +188,8 @@ def statistics(
     frames: Frames, ubm: Gmm, model: np.ndarray | None = None, weights: np.ndarray | None = None
 ) -> Statistics:
     """Statistics of all segments under a model (else the UBM), each segment times its weight."""
-    (count, dim), segments = ubm.means.shape, len(frames.bounds)
+    count, dim = ubm.means.shape
+    segments = len(frames.bounds)
     sums = aligned_zeros((count, padded_width(dim + 1)))
     if model is None:
         model = np.zeros_like(sums)

@@ -17,8 +17,7 @@ def _prepare(gmm: Gmm) -> "Screen":
     """The same mixture on standardized features, so that their scale does not matter."""
     from dfasv.maths.kernels.screening import Screen
 
-    centre = gmm.weights @ gmm.means
-    scale = np.sqrt(gmm.weights @ (gmm.variances + (gmm.means - centre) ** 2))
+    centre, scale = gmm.mean_and_deviation()
     standard = Gmm(gmm.weights, (gmm.means - centre) / scale, gmm.variances / scale**2)
     # Densities stay those of the features as given. The scales' product itself could overflow.
     constants = standard.constants - np.log(scale).sum()
@@ -32,14 +31,15 @@ def best_gaussians(ubm: Gmm, features: np.ndarray, top: int) -> np.ndarray:
 
     features = np.ascontiguousarray(features, np.float32)
     ubm.check_features(features)
-    screen, top = _prepare(ubm), min(top, len(ubm.weights))
+    screen = _prepare(ubm)
+    top = min(top, len(ubm.weights))
     index = np.empty((len(features), top), np.uint32)
     screening.select(features.shape[1], top)(features, *screen, screen.room(), index)
     return index
 
 
 def log_posteriors(ubm: Gmm, features: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """(T, C) of the Gaussians that `best_gaussians` chose, among those C."""
+    """(T, C) the log-posteriors of the Gaussians that `best_gaussians` chose, among those C."""
     from dfasv.maths.kernels import screening
 
     features = np.ascontiguousarray(features, np.float32)
@@ -49,7 +49,8 @@ def log_posteriors(ubm: Gmm, features: np.ndarray, index: np.ndarray) -> np.ndar
         raise UserError(
             "the selected Gaussians do not fit the features and the UBM; run stage 3 again"
         )
-    screen, result = _prepare(ubm), np.empty(index.shape, np.float32)
+    screen = _prepare(ubm)
+    result = np.empty(index.shape, np.float32)
     weigh = screening.weigh(features.shape[1], index.shape[1])
     weigh(features, screen.standardizer, screen.exact, index, result)
     return result
@@ -67,12 +68,14 @@ def expect(gmm: Gmm, features: np.ndarray) -> tuple[np.ndarray, float]:
 
     features = np.ascontiguousarray(features, np.float32)
     gmm.check_features(features)
-    screen, dim = _prepare(gmm), features.shape[1]
+    screen = _prepare(gmm)
+    dim = features.shape[1]
     sums, total = aligned_zeros(screen.exact.shape), np.zeros(1)
     screening.expect(dim)(features, *screen, screen.room(), sums, total)
 
     # The sums are those of the standardized features, and are now taken back.
-    centre, scale = screen.standardizer[0].astype(float), 1 / screen.standardizer[1].astype(float)
+    centre = screen.standardizer[0].astype(float)
+    scale = 1 / screen.standardizer[1].astype(float)
     first, second, counts, _ = np.hsplit(sums.astype(float), [dim, 2 * dim, 2 * dim + 1])
     x = scale * first + centre * counts
     squares = scale**2 * second + centre * (scale * first + x)

@@ -31,7 +31,8 @@ def linked_speakers(model: np.ndarray, test: np.ndarray, is_target: np.ndarray) 
     size = nodes.max() + 1
     links = coo_array((np.ones(is_target.sum()), tuple(nodes[:, is_target])), shape=(size, size))
     _, component = connected_components(links, directed=False)
-    return np.unique(component[nodes], return_inverse=True)[1].reshape(nodes.shape)
+    _, numbers = np.unique(component[nodes], return_inverse=True)
+    return numbers.reshape(nodes.shape)
 
 
 def bootstrap(
@@ -44,7 +45,8 @@ def bootstrap(
     """
     from scipy.sparse import csr_array
 
-    count, is_target = speakers.max() + 1, detection.is_target
+    count = speakers.max() + 1
+    is_target = detection.is_target
     pairs, pair = np.unique(speakers[0].astype(np.int64) * count + speakers[1], return_inverse=True)
     first, second = np.divmod(pairs, count)
     shape = detection.size, len(pairs)
@@ -53,7 +55,8 @@ def bootstrap(
         for rows in (is_target, ~is_target)
     ]
     present = np.unique(speakers)
-    random, results = np.random.default_rng(options.seed), np.full((options.replicates, 2), np.nan)
+    random = np.random.default_rng(options.seed)
+    results = np.full((options.replicates, 2), np.nan)
     for replicate in results:
         drawn = np.bincount(random.choice(present, len(present)), minlength=count).astype(float)
         weights = drawn[first] * np.where(first == second, 1, drawn[second])
@@ -72,7 +75,8 @@ def interval(replicates: np.ndarray) -> np.ndarray:
     usable = replicates[~np.isnan(replicates).any(axis=1)]
     if not len(usable):
         return np.full((2, replicates.shape[1]), np.nan)
-    return np.where(np.ptp(usable, axis=0), np.percentile(usable, [2.5, 97.5], axis=0), np.nan)
+    varies = np.ptp(usable, axis=0) != 0
+    return np.where(varies, np.percentile(usable, [2.5, 97.5], axis=0), np.nan)
 
 
 def joint_intervals(differences: np.ndarray) -> np.ndarray:
@@ -89,7 +93,8 @@ def joint_intervals(differences: np.ndarray) -> np.ndarray:
     usable = differences[~np.isnan(differences).any(axis=1)][:, varied]
     centre = np.median(usable, axis=0)
     strays = np.abs(usable - centre) / usable.std(axis=0)
-    alone, together = np.quantile(strays, 0.95, axis=0), np.quantile(strays.max(axis=1), 0.95)
+    alone = np.quantile(strays, 0.95, axis=0)
+    together = np.quantile(strays.max(axis=1), 0.95)
     widening = np.divide(together, alone, out=np.ones(len(alone)), where=alone > 0)
     ends[:, varied] = centre + widening * (ends[:, varied] - centre)
     return ends

@@ -84,13 +84,15 @@ def supervectors(
     background: Sequence[Statistics], ubm: Gmm, options: SubspaceOptions
 ) -> np.ndarray:
     """(S, G, D) the speakers' MAP means."""
-    speakers, relevance = with_enough_speech(background, options), MapOptions().relevance
+    speakers = with_enough_speech(background, options)
+    relevance = MapOptions().relevance
     return np.array([map_means(s, ubm.means, relevance).astype(np.float32) for s in speakers])
 
 
 def transforms(background: Sequence[Statistics], ubm: Gmm, options: TransformOptions) -> np.ndarray:
     """(S, D, D + 1) the speakers' MLLR transforms, in standard units."""
-    units, speakers = Units.of(ubm), with_enough_speech(background, options)
+    speakers = with_enough_speech(background, options)
+    units = Units.of(ubm)
     standard = units.gmm(ubm)
     return np.array(
         [mllr_transform(units.statistics(s), standard, options.prior_frames) for s in speakers]
@@ -118,7 +120,8 @@ def emllr_space(speakers: np.ndarray, ubm: Gmm, dimensions: int) -> Eigenspace:
     """PCA of `transforms`, with each eigenmatrix turned into the means that it moves."""
     units = Units.of(ubm)
     average, spread, z = standardize(speakers)
-    space, xi = principal_directions(z, dimensions), extended(units.means(ubm.means))
+    space = principal_directions(z, dimensions)
+    xi = extended(units.means(ubm.means))
     eigenmatrices = space.directions * spread * units.scale[:, None]
     return Eigenspace(units.original(xi @ average.T), xi @ eigenmatrices.mT, space.variances)
 
@@ -138,12 +141,12 @@ def reference_space(
     The means are nearly collinear, so the same span is given as their average and their offsets.
     """
     seen = np.flatnonzero(statistics.counts)
-    means, precision = speakers.take(seen, axis=1), 1 / ubm.variances[seen]
-    linear, square = statistics.sums[seen] * precision, statistics.counts[seen, None] * precision
-    flat = means.reshape(len(means), -1)
-    likelihood = (
-        flat @ linear.ravel().astype(flat.dtype) - flat**2 @ square.ravel().astype(flat.dtype) / 2
-    )
+    means = speakers.take(seen, axis=1).reshape(len(speakers), -1)
+    # Each speaker's likelihood is Q(μ) = Σ (f μ − ½ n μ²)/v, over the Gaussians that were seen.
+    precision = 1 / ubm.variances[seen]
+    linear = (statistics.sums[seen] * precision).ravel().astype(means.dtype)
+    square = (statistics.counts[seen, None] * precision).ravel().astype(means.dtype)
+    likelihood = means @ linear - means**2 @ square / 2
     chosen = speakers[np.argsort(-likelihood, kind="stable")[:count]]
     average = chosen.mean(axis=0)
     chosen -= average

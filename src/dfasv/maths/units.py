@@ -22,9 +22,7 @@ class Units(NamedTuple):
         """Standard units; or, without `standardize`, the features' own."""
         if not standardize:
             return cls(np.zeros(ubm.means.shape[1]), np.ones(ubm.means.shape[1]))
-        centre = ubm.weights @ ubm.means
-        variance = ubm.weights @ (ubm.variances + (ubm.means - centre) ** 2)
-        return cls(centre, np.sqrt(variance))
+        return cls(*ubm.mean_and_deviation())
 
     def means(self, means: np.ndarray) -> np.ndarray:
         return (means - self.centre) / self.scale

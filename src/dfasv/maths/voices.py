@@ -25,39 +25,37 @@ def _random(*names: str) -> np.random.Generator:
 
 def speak(speaker: str, gender: str, recording: str, seconds: float) -> np.ndarray:
     """Samples at 8 kHz. The same names give the same samples."""
-    person, take, female = _random(speaker), _random(speaker, recording), gender == "f"
+    person = _random(speaker)  # This draws what stays the same in all of a speaker's recordings,
+    take = _random(speaker, recording)  # and this draws what differs.
+    female = gender == "f"
     pitch = (205 if female else 115) * np.exp(person.normal(0, 0.08) + take.normal(0, 0.06))
     tract = (1.12 if female else 1.0) * np.exp(person.normal(0, 0.035) + take.normal(0, 0.015))
-    vowels = (
-        VOWELS
-        * tract
-        * np.exp(person.normal(0, 0.035, VOWELS.shape) + take.normal(0, 0.02, VOWELS.shape))
-    )
+    accent = person.normal(0, 0.035, VOWELS.shape) + take.normal(0, 0.02, VOWELS.shape)
+    vowels = VOWELS * tract * np.exp(accent)
 
+    # Each sound is a vowel: three resonances, heard through the recording's channel.
     count = int(seconds * RATE / STEP)
-    formants = vowels[take.integers(len(vowels), size=count)] * np.exp(
-        take.normal(0, 0.04, (count, 3))
-    )
+    spoken = vowels[take.integers(len(vowels), size=count)]
+    formants = spoken * np.exp(take.normal(0, 0.04, (count, 3)))
     hertz = np.fft.rfftfreq(2 * STEP, 1 / RATE)
     relative = hertz / formants[..., None]
     response = np.prod(1 / np.hypot(1 - relative**2, relative * 110 / formants[..., None]), axis=1)
-    response *= np.exp(
-        sum(take.normal(0, 0.3) * np.cos(np.pi * k * hertz / hertz[-1]) for k in range(1, 5))
-    )
+    ripples = [take.normal(0, 0.3) * np.cos(np.pi * k * hertz / hertz[-1]) for k in range(1, 5)]
+    response *= np.exp(sum(ripples))
 
-    melody = pitch * np.exp(
-        np.interp(
-            np.arange((count + 1) * STEP) / STEP, np.arange(count), take.normal(0, 0.08, count)
-        )
-    )
-    pulses = np.diff(np.floor(np.cumsum(melody / RATE)), prepend=0) + take.normal(
-        0, 0.02, len(melody)
-    )
-    pieces = np.lib.stride_tricks.sliding_window_view(pulses, 2 * STEP)[::STEP] * np.hanning(
-        2 * STEP
-    )
-    loudness = np.exp(take.normal(0, 0.3, count)) * (take.random(count) > 0.2)  # and pauses
-    sounds = np.fft.irfft(np.fft.rfft(pieces) * response * (hertz > 50)) * loudness[:, None]
+    # The vocal folds give a pulse in each period of a wandering pitch, and some breath.
+    times = np.arange((count + 1) * STEP) / STEP
+    melody = pitch * np.exp(np.interp(times, np.arange(count), take.normal(0, 0.08, count)))
+    pulses = np.diff(np.floor(np.cumsum(melody / RATE)), prepend=0)
+    pulses += take.normal(0, 0.02, len(melody))
+
+    # The sounds overlap by half, and a fifth of them are pauses.
+    pieces = np.lib.stride_tricks.sliding_window_view(pulses, 2 * STEP)[::STEP]
+    pieces = pieces * np.hanning(2 * STEP)
+    loudness = np.exp(take.normal(0, 0.3, count))
+    loudness[take.random(count) <= 0.2] = 0
+    response[:, hertz <= 50] = 0
+    sounds = np.fft.irfft(np.fft.rfft(pieces) * response) * loudness[:, None]
     samples = (sounds[1:, :STEP] + sounds[:-1, STEP:]).ravel()
     samples += take.normal(0, samples.std() * 10 ** (-take.uniform(18, 35) / 20), len(samples))
     return samples * take.uniform(0.1, 0.8) / np.abs(samples).max()

@@ -30,14 +30,13 @@ class Speech:
         self.enrollments = DataDir(findings.condition.enroll.data).utterances
 
     def _seconds(self, of: Set) -> dict[str, float]:
-        """Of speech in each utterance, as the first of our systems found it."""
+        """The seconds of speech in each utterance, as map or else another system found them."""
         for name in sorted(self.findings.systems, key=lambda name: name != "map"):
             for folder, stamp in self.findings.made_from(name).items():
                 kind = stamp.notes.get("kind", folder.name)
                 if kind == of.kind and "utt2num_frames" in stamp.outputs:
-                    shift = stamp.options.get("mfcc", {}).get(
-                        "frame_shift", MfccOptions.frame_shift
-                    )
+                    mfcc = stamp.options.get("mfcc", {})
+                    shift = mfcc.get("frame_shift", MfccOptions.frame_shift)
                     frames = DataDir(folder).table("utt2num_frames")
                     return {key: int(count) * shift / 1000 for key, count in frames.items()}
         return {}
@@ -55,10 +54,14 @@ class Speech:
 
 
 def length_ranges(seconds: np.ndarray, is_target: np.ndarray) -> dict[str, np.ndarray]:
-    """The trials of each range of lengths, by its name. Lengths that are much alike are halved."""
+    """The trials in each range of lengths, by the range's name.
+
+    If none of the usual edges splits the trials, they are split at the targets' median length.
+    """
     if np.isnan(seconds).any():
         return {}
-    for edges in (EDGES, [round(float(np.median(seconds[is_target])), 1)]):
+    median = round(float(np.median(seconds[is_target])), 1)
+    for edges in (EDGES, [median]):
         ranges, start = {}, 0.0
         for edge in edges:
             inside, beyond = (seconds >= start) & (seconds < edge), seconds >= edge
@@ -80,11 +83,13 @@ def by_length(findings: Findings, speech: Speech) -> Iterator[Table]:
         ("enrollment", speech.model_seconds[trials.model]),
         ("test", speech.test_seconds[trials.test]),
     ):
-        ranges, cells = length_ranges(seconds, trials.is_target), []
+        ranges = length_ranges(seconds, trials.is_target)
+        cells = []
         for name in findings.ranking:
             if not ranges or (kind == "enrollment" and findings.systems[name].seconds):
                 continue
-            scores, row = with_lowest(findings.scores(name)), {"System": name}
+            scores = with_lowest(findings.scores(name))
+            row = {"System": name}
             for span, chosen in ranges.items():
                 rates = Detection(scores[chosen], trials.is_target[chosen]).rates
                 measured = {"min_dcf": min_dcf(*rates, findings.costs), "eer": eer(*rates)}
@@ -98,7 +103,7 @@ def by_length(findings: Findings, speech: Speech) -> Iterator[Table]:
 
 
 def _audio(item: Item, links: dict[str, str]) -> str:
-    """Where to listen. A file's address is added to `links`."""
+    """A cell that says where to find the audio. A file's address is added to `links`."""
     segment, source = item.segment, parse_source(item.entry)
     text = source.path or item.entry
     if source.channel is not None:
@@ -114,15 +119,16 @@ def _audio(item: Item, links: dict[str, str]) -> str:
 def worst_trials(findings: Findings, speech: Speech, name: str) -> Iterator[Table]:
     trials, detection = findings.key.trials, findings.detection(name)
     wrong = detection.accepted(findings.costs) != trials.is_target
-    enrolled, tests = (
-        read_items(of.data) for of in (findings.condition.enroll, findings.condition.test)
-    )
+    enrolled = read_items(findings.condition.enroll.data)
+    tests = read_items(findings.condition.test.data)
     for kind, rows, sign in (
         ("misses", np.flatnonzero(wrong & trials.is_target), 1),
         ("false alarms", np.flatnonzero(wrong & ~trials.is_target), -1),
     ):
-        cells, links = [], dict[str, str]()
-        for row in rows[np.argsort(sign * detection.scores[rows], kind="stable")[:MOST_ROWS]]:
+        cells = []
+        links: dict[str, str] = {}
+        worst_first = rows[np.argsort(sign * detection.scores[rows], kind="stable")]
+        for row in worst_first[:MOST_ROWS]:
             model, test = trials.model[row], trials.test[row]
             first = speech.enrollments[trials.models[model]][0]
             cells.append(

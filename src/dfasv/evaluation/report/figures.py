@@ -18,7 +18,7 @@ def curves(findings: Findings, names: list[str]) -> dict[str, plots.Rates]:
     return {findings.label(name): findings.detection(name).rates for name in names}
 
 
-def _choice(findings: Findings, names: list[str]) -> str:
+def _note_on_choice(findings: Findings, names: list[str]) -> str:
     if findings.labels or len(names) == len(findings.systems):
         return ""
     return f" These are {len(names)} of the {len(findings.systems)} systems; --show chooses others."
@@ -27,7 +27,7 @@ def _choice(findings: Findings, names: list[str]) -> str:
 def det(findings: Findings) -> Figure:
     names = findings.featured(MOST_CURVES)
     job = plots.det, {"": curves(findings, names)}, findings.costs
-    return Figure("det", "DET curves", CIRCLES + _choice(findings, names), job)
+    return Figure("det", "DET curves", CIRCLES + _note_on_choice(findings, names), job)
 
 
 def det_by_condition(conditions: list[Findings]) -> Figure:
@@ -37,7 +37,7 @@ def det_by_condition(conditions: list[Findings]) -> Figure:
         for each in conditions
     }
     job = plots.det, panels, conditions[0].costs
-    caption = CIRCLES + _choice(conditions[0], names)
+    caption = CIRCLES + _note_on_choice(conditions[0], names)
     return Figure("det-conditions", "DET curves by condition", caption, job)
 
 
@@ -70,9 +70,11 @@ def distributions(findings: Findings) -> Figure:
 
 
 def calibration(findings: Findings) -> Iterator[Figure]:
-    log_odds, errors, observed = np.linspace(-7, 4, 111), {}, {}
+    log_odds = np.linspace(-7, 4, 111)
+    errors, observed = {}, {}
     for name in findings.featured(MOST_PANELS)[: len(plots.COLOURS)]:
-        if (ratios := findings.ratios(name)) is not None:
+        ratios = findings.ratios(name)
+        if ratios is not None:
             detection = findings.detection(name)
             errors[findings.label(name)] = bayes_errors(ratios, detection, log_odds)
             observed[findings.label(name)] = observed_ratios(ratios, detection.is_target)

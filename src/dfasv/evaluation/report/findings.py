@@ -33,7 +33,8 @@ class Findings:
 
     @classmethod
     def of(cls, inspector: Inspector, condition: Condition, names: list[str]) -> "Findings":
-        experiment, systems, measured = inspector.experiment, {}, {}
+        experiment = inspector.experiment
+        systems, measured = {}, {}
         for name in names:
             scored = inspector.require(experiment.scores(name, condition.name))
             systems[name] = Design.from_record(scored.arguments)
@@ -81,7 +82,7 @@ class Findings:
         return next(item for item in self.made_from(name).items() if role_of(item[0]) == "models")
 
     def scores(self, name: str) -> np.ndarray:
-        """NaN stands for a test without speech."""
+        """A system's score for each trial. NaN stands for a test without speech."""
         return load_scores(self.inspector.experiment.scores(name, self.condition.name))
 
     def detection(self, name: str) -> Detection:
@@ -109,23 +110,28 @@ class Findings:
     def baseline(self, name: str) -> str:
         """Plain MAP on as much speech, with the same swept settings if there is such a system.
 
-        Failing that, it is the system's own unadapted form, or for another tool's one of ours.
+        Failing that, it is the system's own unadapted form. Another tool's scores may be compared
+        with any of our systems. A system that has no baseline gets its own name.
         """
         design = self.systems[name]
         plain = Design(seconds=design.seconds)
         choices = [plain.with_sweeps(design.swept).name, plain.name, design.unadapted.name]
         if design.outside:
             choices += [other for other in self.systems if not self.systems[other].outside]
-        return next(
-            (choice for choice in choices if choice != name and choice in self.systems), name
-        )
+        for choice in choices:
+            if choice != name and choice in self.systems:
+                return choice
+        return name
 
     @cached_property
     def ranking(self) -> list[str]:
         return sorted(self.systems, key=lambda n: (self.row(n)["min_dcf"], self.row(n)["eer"]))
 
     def featured(self, most: int) -> list[str]:
-        """The systems for a figure: the user's, or the baseline, the best, others' and the next."""
+        """The systems for a figure: those that the user chose, if any.
+
+        Otherwise the baseline and the best come first, then other tools' scores, then the rest.
+        """
         if self.labels:
             return list(self.systems)
         best = self.ranking[0]
@@ -137,7 +143,10 @@ class Findings:
         wanted = vars(Design()) | fields
 
         def fits(design: Design) -> bool:
-            return all(v if wanted[k] is ... else v == wanted[k] for k, v in vars(design).items())
+            return all(
+                bool(value) if wanted[key] is ... else value == wanted[key]
+                for key, value in vars(design).items()
+            )
 
         return {name: design for name, design in self.systems.items() if fits(design)}
 
@@ -148,9 +157,8 @@ class Findings:
         names = {name for pair in pairs for name in pair}
         drawn = {name: self.replicates(name)[:, COLUMNS.index(metric)] for name in names}
         ends = joint_intervals(np.column_stack([drawn[a] - drawn[b] for a, b in pairs]))
-        return np.column_stack(
-            [[self.row(a)[metric] - self.row(b)[metric] for a, b in pairs], *ends]
-        )
+        observed = [self.row(a)[metric] - self.row(b)[metric] for a, b in pairs]
+        return np.column_stack([observed, *ends])
 
     def against_baselines(self, metric: str) -> dict[str, np.ndarray]:
         """The `differences` of each system that has a baseline, best first."""

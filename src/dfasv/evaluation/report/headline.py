@@ -17,7 +17,7 @@ RELABEL = "If they are one person, label their trials as targets, or drop them, 
 
 
 def same_person_warning(findings: Findings) -> list[str]:
-    """Nothing, unless some nontarget trials look like one person's."""
+    """The sentences of a warning, if some nontarget trials look like one person's."""
     key, scores = findings.key, findings.scores(findings.ranking[0])
     heard = ~np.isnan(scores)
     pairs = likely_pairs(scores[heard], key.trials.is_target[heard], key.speakers[:, heard])
@@ -26,7 +26,8 @@ def same_person_warning(findings: Findings) -> list[str]:
     people = DataDir(findings.condition.data).table("model2spk")
 
     def name_of(speaker: int) -> str:
-        if len(rows := np.flatnonzero(key.speakers[0] == speaker)):
+        rows = np.flatnonzero(key.speakers[0] == speaker)
+        if len(rows):
             model = key.trials.models[key.trials.model[rows[0]]]
             return people.get(model, model)
         test = key.trials.tests[key.trials.test[np.argmax(key.speakers[1] == speaker)]]
@@ -74,8 +75,10 @@ def answer(findings: Findings, labels_in_doubt: bool) -> list[str]:
 
 def _rivals(findings: Findings) -> dict[str, tuple[str, np.ndarray]]:
     """The best system's difference from its baseline, and from the runner-up."""
-    best, rivals = findings.ranking[0], {}
-    if (baseline := findings.baseline(best)) != best:
+    best = findings.ranking[0]
+    baseline = findings.baseline(best)
+    rivals = {}
+    if baseline != best:
         rivals[baseline] = "the baseline", findings.against_baselines("min_dcf")[best]
     if len(findings.ranking) > 1 and findings.ranking[1] != baseline:
         # Any two systems might have come first and second, so every pair counts as a comparison.
@@ -93,8 +96,10 @@ def _significance(findings: Findings, difference: np.ndarray) -> str:
 
 
 def _too_few(findings: Findings) -> list[str]:
-    row, sentences = findings.row(findings.ranking[0]), []
-    if (misses := round(row["targets"] * row["eer"] / 100)) < ENOUGH_ERRORS:
+    row = findings.row(findings.ranking[0])
+    misses = round(row["targets"] * row["eer"] / 100)
+    sentences = []
+    if misses < ENOUGH_ERRORS:
         sentences.append(
             f"There are too few trials to rely on this: the EER rests on {misses} misses in "
             f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."

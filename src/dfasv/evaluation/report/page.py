@@ -43,7 +43,8 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
                 found.append(RESTRAINED)
             if name == "mllr" or "map_relevance" in values:
                 priors = MLLR_PRIORS if name == "mllr" else PRIORS
-                if used := _flags({key: values[key] for key in priors if values.get(key)}):
+                used = _flags({key: values[key] for key in priors if values.get(key)})
+                if used:
                     found.append(f"{name} ran with a prior, unlike the published form: {used}.")
                 else:
                     found.append(f"{name} ran as published, by maximum likelihood.")
@@ -59,9 +60,13 @@ def settings(stamps: Iterable[Stamp]) -> dict[str, list[str]]:
     for stamp in stamps:
         for name, values in stamp.options.items():
             used[stamp.variant, f"{name}.conf"].add(_flags(values))
-    # A variant or a sweep lists only the files in which it differs.
-    own = [(v, file) for v, file in sorted(used) if not v or used[v, file] != used.get(("", file))]
-    return {"/".join(filter(None, key)): sorted(used[key]) for key in own}
+    listed = {}
+    for (variant, file), flags in sorted(used.items()):
+        if not variant:
+            listed[file] = sorted(flags)
+        elif flags != used.get(("", file)):  # A variant lists only the files in which it differs.
+            listed[f"{variant}/{file}"] = sorted(flags)
+    return listed
 
 
 def render(inspector: Inspector, stamps: dict[Path, Stamp], **content: Any) -> str:

@@ -41,7 +41,9 @@ def papers(findings: Findings, shown: Findings) -> Iterator[Table | Figure]:
 
 def _by_gender(findings: Findings) -> Table:
     rows = []
-    for name in sorted(findings.ranking, key=lambda name: [*PAPER, name].index(name)):
+    in_paper = [name for name in PAPER if name in findings.systems]
+    others = [name for name in findings.ranking if name not in PAPER]
+    for name in in_paper + others:
         row = {"System": name}
         for subset, values in findings.measured[name].notes["subsets"].items():
             if subset in BUILT_IN_SUBSETS:
@@ -57,12 +59,15 @@ def _by_gender(findings: Findings) -> Table:
 
 
 def _agreement(findings: Findings) -> Table:
-    rows, outside = [], [name for name in findings.ranking if findings.systems[name].outside]
+    outside = [name for name in findings.ranking if findings.systems[name].outside]
+    rows = []
     for name in dict.fromkeys(["map+lr-mvse", findings.ranking[0], *outside]):
-        if name in findings.systems and (base := findings.baseline(name)) != name:
-            pair = findings.detection(base), findings.detection(name)
-            for *counts, p in map(dict.values, agreement(*pair, findings.costs)):
-                rows.append([base, name, *counts, format(p, ".2g")])
+        if name not in findings.systems or findings.baseline(name) == name:
+            continue
+        base = findings.baseline(name)
+        for row in agreement(findings.detection(base), findings.detection(name), findings.costs):
+            *counts, p = row.values()
+            rows.append([base, name, *counts, format(p, ".2g")])
     cases = "Both right", "Only first", "Only second", "Both wrong"
     cells = pd.DataFrame(rows, columns=["First", "Second", "Trials", *cases, "McNemar p"])
     caption = (
@@ -73,12 +78,13 @@ def _agreement(findings: Findings) -> Table:
 
 
 def _full_form(name: str) -> str | None:
-    """Of a simplified adapter's system."""
+    """The system with the full form of this one's adapter, if that is a simplified one."""
     return name.replace("+sim-", "+") if "+sim-" in name else None
 
 
 def _times(findings: Findings) -> Table:
-    adapted, rows = findings.where(adapter=...), []
+    adapted = findings.where(adapter=...)
+    rows = []
     seconds = {name: findings.models(name)[1].notes["seconds"] for name in adapted}
     for name, taken in seconds.items():
         full = seconds.get(_full_form(name) or "")
@@ -103,9 +109,11 @@ def _negatives(findings: Findings) -> Iterator[Figure]:
     for name, design in (findings.where(adapter=...) | fewer).items():
         if any(other.adapter == design.adapter for other in fewer.values()):
             count = findings.models(name)[1].notes["negatives"]
-            for family, member in ((replace(design, negatives=0).name, name), ("map", "map")):
-                point = count, findings.row(member)["min_dcf"]
-                series.setdefault(findings.label(family), []).append(point)
+            family = replace(design, negatives=0).name
+            # MAP uses no negatives, so it is drawn as a level line.
+            for line, system in ((family, name), ("map", "map")):
+                point = count, findings.row(system)["min_dcf"]
+                series.setdefault(findings.label(line), []).append(point)
     job = plots.lines, plots.Axis("Negative samples for each target"), {"minDCF": series}
     yield Figure("fig3-negatives", "minDCF against negatives (the DFA paper's Fig. 3)", "", job)
 
@@ -142,7 +150,11 @@ def _iterations(findings: Findings) -> Iterator[Figure]:
 
 def _simplified(findings: Findings) -> Iterator[Figure]:
     adapted = findings.where(adapter=...)
-    pairs = [[full, name] for name in adapted if (full := _full_form(name)) and full in adapted]
+    pairs = []
+    for name in adapted:
+        full = _full_form(name)
+        if full and full in adapted:
+            pairs.append([full, name])
     if pairs:
         panels = {findings.label(pair[0]): curves(findings, pair) for pair in pairs[:3]}
         job = plots.det, panels, findings.costs
@@ -160,13 +172,15 @@ def _short_enrollment(findings: Findings) -> Iterator[Figure]:
         job = plots.lines, plots.Axis("Seconds of enrollment speech", doubling=True), panels
         title = "Error against enrollment length"
         yield Figure("enrollment-length", title, "Bars are 95% intervals.", job)
-    if len(at_four := [name for name, design in short.items() if design.seconds == 4]) > 1:
+    at_four = [name for name, design in short.items() if design.seconds == 4]
+    if len(at_four) > 1:
         title = "DET curves with 4 s of enrollment"
         yield Figure("det-4s", title, CIRCLES, _det(findings, at_four))
 
 
 def _centres(findings: Findings) -> Iterator[Figure]:
-    names, model = ("map-4s", "kemllr-4s"), findings.key.trials.models[0]
+    names = "map-4s", "kemllr-4s"
+    model = findings.key.trials.models[0]
     if not findings.systems.keys() >= set(names):
         return
     ubm = Archive(findings.models(names[0])[0] / "anti.scp")[model]

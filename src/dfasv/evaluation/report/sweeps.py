@@ -114,12 +114,13 @@ def _figure(findings: Findings, key: str, points: list[Point]) -> Figure:
     kept = families[: MOST_SERIES - len(level)]
     panels: dict[str, plots.Series] = {}
     for title, metric in METRICS.items():
-        series = panels[title] = {}
+        series: plots.Series = {}
+        panels[title] = series
         for name in level:
             label = findings.label(name) + (" (not swept)" if name in kept else "")
             series[label] = [(place, findings.row(name)[metric]) for place in places.values()]
         for family in kept:
-            series[findings.labels.get(family, family)] = [
+            series[findings.label(family)] = [
                 (places[point.value], findings.row(point.name)[metric])
                 for point in points
                 if point.family == family

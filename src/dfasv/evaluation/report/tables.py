@@ -14,7 +14,7 @@ MARKS = {"lower": " *", "higher": " !"}
 
 
 def change(findings: Findings, name: str) -> str:
-    """Of the minDCF, against the baseline."""
+    """The cell that gives a system's relative change in minDCF, against its baseline."""
     baseline = findings.baseline(name)
     before = findings.row(baseline)["min_dcf"]
     if baseline == name or not before:
@@ -52,8 +52,8 @@ def by_condition(conditions: list[Findings]) -> Table:
         column = {name: both_metrics(findings.row(name)) for name in findings.systems}
         for name, difference in findings.against_baselines("min_dcf").items():
             column[name] += MARKS.get(findings.verdict(difference), "")
-        title = findings.condition.name
-        cells.insert(cells.shape[1], title, [column.get(name, "") for name in names], True)
+        values = [column.get(name, "") for name in names]
+        cells.insert(len(cells.columns), findings.condition.name, values, allow_duplicates=True)
     caption = (
         "Each cell is the minDCF, with the EER in brackets. Under that condition, * marks a minDCF "
         "that is significantly lower than the baseline's, and ! one that is significantly higher."
@@ -101,7 +101,8 @@ def differences(findings: Findings) -> Table:
 def operating_points(findings: Findings) -> Table:
     cells = []
     for name in findings.ranking:
-        detection, row = findings.detection(name), {"System": name}
+        detection = findings.detection(name)
+        row = {"System": name}
         for rate in FALSE_ACCEPTS:
             threshold, misses = operating_point(detection, rate)
             if findings.row(name)["nontargets"] * rate < 1:

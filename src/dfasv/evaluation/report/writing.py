@@ -32,8 +32,11 @@ def write_report(
     notes: list[str],
     splits: list[dict[str, Any]],
 ) -> str:
-    """`names` has each condition's fresh systems, and `splits` their results on other splits of
-    the speakers. Returns the summary for the terminal."""
+    """Write the report's files, and return the summary for the terminal.
+
+    `names` has each condition's fresh systems, and `splits` their results on other splits of the
+    speakers.
+    """
     experiment = inspector.experiment
     every = [Findings.of(inspector, experiment.condition(c), names[c]) for c in names]
     measured = [findings for findings in every if findings.has_metrics]
@@ -51,13 +54,16 @@ def write_report(
         if not is_synthetic:  # Made-up voices may well coincide, and their labels are right.
             warnings = _warnings(measured)
         answer = headline.answer(measured[0], labels_in_doubt=bool(warnings))
-        if (first := measured[0].condition.name) != MAIN:
+        first = measured[0].condition.name
+        if first != MAIN:
             answer.append(
                 f"These are the results under {first}, as the main trials have no labels."
             )
         for caution in stamps[experiment.data].notes["cautions"]:
-            is_about_labels = caution.endswith(ONE_FOLDER_EACH)
-            (warnings if is_about_labels else answer).append(caution)
+            if caution.endswith(ONE_FOLDER_EACH):  # This one doubts the labels.
+                warnings.append(caution)
+            else:
+                answer.append(caution)
         sections = _without_empty_parts(_sections(measured, labels, splits))
     notes = notes + [
         f"{NO_METRICS} under {f.condition.name}." for f in every[1:] if not f.has_metrics
@@ -113,7 +119,8 @@ def _sections(
 
 
 def _errors(findings: Findings, shown: Findings) -> Iterator[Table]:
-    speech, best = errors.Speech(findings), (shown.ranking or findings.ranking)[0]
+    speech = errors.Speech(findings)
+    best = shown.ranking[0] if shown.ranking else findings.ranking[0]
     yield tables.operating_points(findings)
     yield from errors.by_length(findings, speech)
     yield from errors.worst_trials(findings, speech, best)
@@ -123,7 +130,8 @@ def _errors(findings: Findings, shown: Findings) -> Iterator[Table]:
 def _without_empty_parts(sections: Iterator[Section]) -> list[Section]:
     kept = []
     for section in sections:
-        if parts := [part for part in section.parts if isinstance(part, Figure) or len(part.cells)]:
+        parts = [part for part in section.parts if isinstance(part, Figure) or len(part.cells)]
+        if parts:
             kept.append(section._replace(parts=parts))
     return kept
 

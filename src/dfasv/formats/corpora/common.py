@@ -49,7 +49,7 @@ def audio_files(
 
 
 def best_form(path: Path | str) -> int:
-    """Sorts the forms of one recording, lossless ones first."""
+    """A sort key for the forms of one recording, which puts the lossless ones first."""
     return EXTENSIONS.index(Path(path).suffix.lower())
 
 
@@ -85,26 +85,32 @@ def add_genders(part: Part, tables: list[Path], problems: Problems) -> None:
     """If there is any table, every speaker needs a row."""
     for table in tables:
         part.genders |= read_genders(table, problems)
+    if not tables:
+        return
     speakers = {utterance.speaker for utterance in part.utterances.values()}
-    spare = {_loosely(name): f", or respell {name}" for name in part.genders.keys() - speakers}
-    problems += [
-        f"{tables[-1]}: no row for the folder {speaker}; add one{spare.get(_loosely(speaker), '')}"
-        for speaker in sorted(speakers - part.genders.keys() if tables else ())
-    ]
+    unused = {_loosely(name): name for name in part.genders.keys() - speakers}
+    for speaker in sorted(speakers - part.genders.keys()):
+        cure = "add one"
+        if _loosely(speaker) in unused:
+            cure += f", or respell {unused[_loosely(speaker)]}"
+        problems.append(f"{tables[-1]}: no row for the folder {speaker}; {cure}")
 
 
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:
     """A sheet with a speaker in the first column and a gender in the second, or under a header."""
     rows = list(read_sheet(path))
     used = sorted({column for row in rows for column, field in enumerate(row.fields) if field})
-    speaker, gender = [*used, 1, 1][:2]
+    # Without a header, the speaker and the gender are in the first two columns that hold anything.
+    speaker = used[0] if used else 1
+    gender = used[1] if len(used) > 1 else 1
     for number, row in enumerate(rows):
         names = [field.lower() for field in row.fields]
-        if (found := {"gender", "sex"} & set(names)) and not GENDERS.keys() & set(names):
-            gender = names.index(min(found))
+        titles = [title for title in ("gender", "sex") if title in names]
+        if titles and GENDERS.keys().isdisjoint(names):
+            gender = names.index(titles[0])
             titled = [i for i, name in enumerate(names) if SPEAKER_TITLE.match(name)]
             speaker = next((i for i in [*titled, *used] if i != gender), len(names))
-            rows = rows[number + 1 :]  # what stands above a header is a title
+            rows = rows[number + 1 :]  # What stands above a header is a title.
             break
 
     genders: dict[str, str] = {}

@@ -39,12 +39,16 @@ def background(
     folder: Path, problems: Problems, table: Path | None = None, channel: int | None = None
 ) -> Part:
     """All the speakers. `channel` is the speaker's side in each recording that has two."""
-    part, passed_over = Part(), Counter[str]()
+    part = Part()
+    passed_over: Counter[str] = Counter()
     paths = list(audio_files(folder, problems, passed_over))
     converted = _converted(paths, channel)
-    for path in (path for path in paths if path not in converted):
-        speaker, *rest = parts = path.relative_to(folder).parts
-        if not rest:
+    for path in paths:
+        if path in converted:
+            continue
+        parts = path.relative_to(folder).parts
+        speaker = parts[0]
+        if len(parts) == 1:
             problems.append(f"{path}: whose is this? Move it into a folder named after its speaker")
         key = as_id("/".join(parts))
         part.utterances[key] = Utterance(as_id(speaker), str(path), Source(str(path), channel))
@@ -60,7 +64,7 @@ def background(
 
 
 def _converted(paths: list[Path], channel: int | None) -> set[Path]:
-    """The likes of a.m4a beside a.wav, if the two are one recording."""
+    """The files that are converted copies, such as a.m4a beside an a.wav that sounds the same."""
     forms = defaultdict(list)
     for path in sorted(paths, key=best_form):
         forms[path.with_suffix("")].append(path)
@@ -73,7 +77,7 @@ def _converted(paths: list[Path], channel: int | None) -> set[Path]:
 
 
 def _session(key: str) -> str:
-    """Empty for SPEAKER/FILE."""
+    """The name of an utterance's session folder, which is empty for SPEAKER/FILE."""
     parts = key.split("/")
     return parts[1] if len(parts) > 2 else ""
 
@@ -103,13 +107,14 @@ def _enrollment(keys: list[str]) -> list[str]:
     """A speaker's first recording session if there are several, else half of the files."""
     if _has_sessions(keys):
         return [key for key in keys if _session(key) == _session(keys[0])]
-    return keys[: (len(keys) + 1) // 2]
+    return keys[: math.ceil(len(keys) / 2)]
 
 
 def _without_copies(everyone: Part, problems: Problems) -> dict[str, list[str]]:
-    """Each speaker's utterances."""
+    """Each speaker's utterances, in which a recording that has copies stands once."""
     owner = {u.audio.path: u.speaker for u in everyone.utterances.values()}
-    original, spoken = originals(owner), defaultdict(list)
+    original = originals(owner)
+    spoken = defaultdict(list)
     for key, utterance in everyone.utterances.items():
         first = original.get(utterance.audio.path, utterance.audio.path)
         if first == utterance.audio.path:
@@ -132,12 +137,11 @@ def read(
     """With a background that is `lent` by other corpora, everyone who can be is a target."""
     everyone = background(folder, problems, table, channel)
     problems.raise_any()
-    spoken, genders, notes = (
-        _without_copies(everyone, problems),
-        everyone.genders,
-        list(everyone.notes),
-    )
-    if copies := len(everyone.utterances) - sum(map(len, spoken.values())):
+    spoken = _without_copies(everyone, problems)
+    genders = everyone.genders
+    notes = list(everyone.notes)
+    copies = len(everyone.utterances) - sum(map(len, spoken.values()))
+    if copies:
         notes.append(f"{copies} copies of recordings were left out.")
     sizes = Counter(map(genders.get, spoken))
     if len(sizes) > 1 and not lent and min(sizes.values()) < FEWEST_FOR_A_GENDER:
@@ -148,9 +152,14 @@ def read(
         groups[genders.get(speaker)].append(speaker)
 
     # A trial within one session flatters, so those with several sessions are the only targets.
-    across, targets = sum(map(_has_sessions, spoken.values())) >= 2, []
+    with_sessions = {speaker for speaker, keys in spoken.items() if _has_sessions(keys)}
+    across = len(with_sessions) >= 2
+    targets = []
     for speakers in groups.values():
-        able = [s for s in speakers if (_has_sessions(spoken[s]) if across else len(spoken[s]) > 1)]
+        if across:
+            able = [speaker for speaker in speakers if speaker in with_sessions]
+        else:
+            able = [speaker for speaker in speakers if len(spoken[speaker]) > 1]
         # A third are targets, but at least two if that leaves two for the background.
         wanted = max(len(speakers) // 3, min(2, len(speakers) - 2))
         targets.append(able if lent else able[:wanted])
@@ -167,13 +176,16 @@ def read(
     corpus.cautions += _namesakes(list(spoken))
     if not across:
         corpus.cautions.append(FLATTERING)
-    pairs, utterances = [], everyone.utterances
+    utterances = everyone.utterances
+    pairs = []
     for group in targets:
         for place, speaker in enumerate(group):
-            enrolled = _enrollment(keys := spoken.pop(speaker))
+            keys = spoken.pop(speaker)  # Those who stay in `spoken` become the background.
+            enrolled = _enrollment(keys)
             tests = [key for key in keys if key not in enrolled]
             corpus.enroll.utterances |= {key: utterances[key] for key in enrolled}
             corpus.test.utterances |= {key: utterances[key] for key in tests}
+            # The tests meet the speaker's own model, and those that follow it round the group.
             models = (group[place:] + group[:place])[: MOST_IMPOSTORS + 1]
             pairs += [(model, key, str(model == speaker)) for model in models for key in tests]
     corpus.background.utterances = {k: utterances[k] for keys in spoken.values() for k in keys}

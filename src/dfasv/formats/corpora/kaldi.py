@@ -37,7 +37,8 @@ def read(folder: Path, features: bool, problems: Problems, places: Places = USUA
     listed = folders["trials"]
     if not places.trials and not listed.exists() and watch(folders["test"] / "trials").exists():
         listed = folders["test"] / "trials"  # Kaldi's own recipes keep the list there.
-    trials = corpus.trials = _read_trials(listed, problems)
+    trials = _read_trials(listed, problems)
+    corpus.trials = trials
     corpus.subsets = key_subsets(listed)
 
     has_enrollment = places.enroll or folders["enroll"].exists()
@@ -61,7 +62,8 @@ def read_condition(folder: Path, base: Corpus, problems: Problems) -> Corpus:
     corpus = Corpus(base.background, base.enroll, base.test, synthetic=base.synthetic)
     corpus.people, corpus.talkers = dict(base.people), dict(base.talkers)
     features = any(utterance.features for utterance in base.background.utterances.values())
-    trials = corpus.trials = _read_trials(folder / "trials", problems)
+    trials = _read_trials(folder / "trials", problems)
+    corpus.trials = trials
     corpus.subsets = key_subsets(folder / "trials")
     if _has_tables(folder / "test"):
         corpus.test = read_part(folder / "test", folder, problems, features)
@@ -101,9 +103,9 @@ def _enrolls_any(trials: Trials, part: Part) -> bool:
 
 def _pairs_utterances(trials: Trials, part: Part) -> bool:
     """Whether the trials' models are utterances of this part, as in Kaldi's VoxCeleb recipe."""
-    return not part.utterances.keys().isdisjoint(trials.models) and (
-        part.utterances.keys() >= set(trials.models) or not _enrolls_any(trials, part)
-    )
+    if part.utterances.keys().isdisjoint(trials.models):
+        return False
+    return part.utterances.keys() >= set(trials.models) or not _enrolls_any(trials, part)
 
 
 def _enroll_utterances(corpus: Corpus, source: Part) -> None:

@@ -20,10 +20,13 @@ def _subsets(
 ) -> tuple[dict[str, dict[str, Utterance]], dict[str, str]]:
     """Each subset's utterances, and the readers' genders."""
     folder = folder / "LibriSpeech" if (folder / "LibriSpeech").is_dir() else folder
-    genders, table = {}, folder / "SPEAKERS.TXT"
+    table = folder / "SPEAKERS.TXT"
+    genders = {}
     for number, line in read_lines(table):
         if not line.startswith(";"):
-            reader, gender, *_ = [field.strip() for field in f"{line}|".split("|")]
+            fields = [field.strip() for field in line.split("|")]
+            reader = fields[0]
+            gender = fields[1] if len(fields) > 1 else ""
             genders[reader] = parse_gender(gender, f"{table}:{number}", problems)
     subsets: dict[str, dict[str, Utterance]] = defaultdict(dict)
     for path in sorted(audio_files(folder, problems, passed_over), key=best_form):
@@ -47,11 +50,13 @@ def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
     passed_over = Counter[str]()
     subsets, genders = _subsets(folder, problems, passed_over)
     del passed_over[".txt"]  # Every chapter has its transcript.
-    for name in set(targets) - subsets.keys():
-        raise UserError(f"{folder}: no subset {name}; set --targets: {suggest(name, subsets)}")
+    for name in targets:
+        if name not in subsets:
+            raise UserError(f"{folder}: no subset {name}; set --targets: {suggest(name, subsets)}")
     chapters: dict[str, dict[str, dict[str, Utterance]]] = defaultdict(lambda: defaultdict(dict))
     for key, utterance in sorted(item for name in targets for item in subsets[name].items()):
-        chapters[utterance.speaker][key.rpartition("-")[0]][key] = utterance
+        chapter = key.rpartition("-")[0]
+        chapters[utterance.speaker][chapter][key] = utterance
 
     corpus = Corpus(Part({}, genders), Part(), Part({}, genders))
     for reader, own in chapters.items():

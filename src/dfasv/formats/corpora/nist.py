@@ -35,8 +35,9 @@ class Conf:
 def _read_conf(path: Path) -> Conf:
     conf = Conf()
     for number, line in read_lines(path):
-        key, _, value = (part.strip() for part in re.sub(r"(^|\s)#.*", "", line).partition("="))
-        key, value = key.replace("_", "-"), value.strip("\"'")
+        key, _, value = re.sub(r"(^|\s)#.*", "", line).partition("=")
+        key = key.strip().replace("_", "-")
+        value = value.strip().strip("\"'")
         if key == "--key-columns":
             conf.key_columns = [column.strip() for column in value.split(",")]
         elif key == "--select":
@@ -75,8 +76,9 @@ class _Audio:
 
 
 def _listed(path: Path, audio: _Audio, problems: Problems) -> Part:
-    """From a train list, or as in 2001 from a folder in which each file is a speaker."""
-    part, rows = Part(), list[Training]()
+    """The speakers of a train list, or as in 2001 of a folder in which each file is a speaker."""
+    part = Part()
+    rows: list[Training] = []
     if path.is_dir():
         for file in sorted(audio_files(path, problems), key=best_form):
             name = as_id(file.stem)
@@ -102,7 +104,10 @@ def _models(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
 
 
 def _speakers(paths: list[Path], audio: _Audio, problems: Problems) -> Part:
-    """Each year numbers its models anew, so a number that comes again gets its list's in front."""
+    """The speakers of several lists.
+
+    Each year numbers its models anew, so a number that comes again gets a prefix such as list2-.
+    """
     part = Part()
     for number, path in enumerate(dict.fromkeys(paths), 1):
         listed = _listed(path, audio, problems)
@@ -153,7 +158,8 @@ def _trial_rows(conf: Conf, problems: Problems) -> list[Trial]:
 def _wanted(rows: list[Trial], conf: Conf, notes: list[str]) -> list[Trial]:
     """The trials that the key marks as scored, and that lie in every selected subset."""
     scored = [row for row in rows if row.others.get("scored", "").lower() not in NO]
-    if unscored := len(rows) - len(scored):
+    unscored = len(rows) - len(scored)
+    if unscored:
         notes.append(f"The key marks {unscored:,} trial(s) as not scored, and they are left out.")
     if not conf.selected:
         return scored
@@ -179,7 +185,8 @@ def read(conf_file: Path, problems: Problems) -> Corpus:
     others = _speakers(paths["--background"], audio, problems)
     corpus = Corpus(others, _models(paths["--train"], audio, problems), Part())
     rows = _wanted(_trial_rows(conf, problems), conf, corpus.notes)
-    trials = corpus.trials = _collected(lists, rows, problems)
+    trials = _collected(lists, rows, problems)
+    corpus.trials = trials
     corpus.subsets = subsets_of(row.others for row in rows)
     headers = {nist_lists.own_header(path) for path in lists}
     if len(headers) == 1 and all(headers):

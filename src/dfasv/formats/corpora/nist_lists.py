@@ -13,6 +13,7 @@ from dfasv.formats.columns import is_unknown_header, role_of
 from dfasv.formats.tables import GENDERS, read_lines, read_sheet
 
 TRIAL_COLUMNS = ["model", "test", "side", "label"]
+LETTER_LABELS = {"t": "1", "f": "0"}
 SRE08_WIDTH = 12  # Its key has eight common conditions after the label, and no is_scored.
 
 
@@ -67,7 +68,8 @@ def own_header(path: Path) -> str:
 
 
 def trainings(path: Path, problems: Problems) -> Iterator[Training]:
-    if roles := [role_of(title) for title in _header(path)]:
+    roles = [role_of(title) for title in _header(path)]
+    if roles:
         for line, fields in islice(_rows(path), 1, None):
             row = dict(zip(roles, fields, strict=False))
             if not (row.get("model") and row.get("test")):
@@ -87,7 +89,8 @@ def trainings(path: Path, problems: Problems) -> Iterator[Training]:
 
 
 def index_trials(path: Path) -> Iterator[Trial]:
-    if header := _header(path):
+    header = _header(path)
+    if header:
         for trial in _named_trials(islice(_rows(path), 1, None), header, _own_width(header)):
             yield trial._replace(cells=trial.cells[:2], others={})
         return
@@ -134,7 +137,7 @@ def _named_trials(
         numbered = (f"column{n}" for n in range(len(roles) + 1, len(fields) + 1))
         row = dict(zip(chain(roles, numbered), fields, strict=False))
         model, test, side, label = (row.pop(role, "") for role in TRIAL_COLUMNS)
-        label = {"t": "1", "f": "0"}.get(label.lower(), label or "(no label)")
+        label = LETTER_LABELS.get(label.lower(), label) or "(no label)"
         others = {name: cell for name, cell in row.items() if name.strip("-")}
         cells = [model, segment_id(test, side), label] if model and test else [" ".join(fields)]
         yield Trial(line, cells, others, "\t".join(fields[:own_width]))

@@ -24,11 +24,14 @@ FIRST_LAYOUT = re.compile(r".+_[0-9]{7}")  # VoxCeleb1 first came as NAME/VIDEO_
 
 def _everyone(folder: Path, problems: Problems) -> tuple[Part, dict[str, str]]:
     """All the speakers, and the id of each utterance by that id without its extension."""
-    part, keys, passed_over = Part(), dict[str, str](), Counter[str]()
+    part = Part()
+    keys: dict[str, str] = {}
+    passed_over: Counter[str] = Counter()
     for path in sorted(audio_files(folder, problems, passed_over), key=best_form):
         names = path.parts[-2:] if FIRST_LAYOUT.fullmatch(path.stem) else path.parts[-3:]
         key = as_id("/".join(names))
-        if keys.setdefault(_stem(key), key) == key:  # 00001.m4a beside 00001.wav counts once.
+        first_form = keys.setdefault(_stem(key), key)
+        if key == first_form:  # 00001.m4a beside 00001.wav counts once.
             part.utterances[key] = Utterance(as_id(names[0]), str(path), Source(str(path)))
     part.notes += passed_over_note(passed_over)
     tables = sorted(folder.glob("vox*_meta.csv"))
