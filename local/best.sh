@@ -16,6 +16,10 @@ gmms=(--extractor none --adapter none)
 vectors=(--enroll none --backend cosine --adapter none --norm as)
 
 stages 1 7 "${gmms[@]}" --norm none # the baseline, for the report
+if [ -e "data/$name/wide-band" ]; then
+  # In the wide band, the member without normalization makes the average worse.
+  variants="${variants%,plain}"
+fi
 for variant in ${variants//,/ }; do
   stages 2 7 --variant "$variant" "${gmms[@]}" --norm as
 done

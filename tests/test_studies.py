@@ -91,7 +91,7 @@ def test_verify_tells_accept_reject_and_error_apart(copied, tmp_path):
 
 def test_best_needs_no_labels_and_can_borrow_a_calibration(fresh, corpus, tiny):
     script = fresh.folder / "local/best.sh"
-    write(script, re.sub(r"variants=.*", "variants=linear,plain", script.read_text()))
+    write(script, re.sub(r"variants=wide.*", "variants=linear,plain", script.read_text()))
     write(fresh.folder / "small/ubm.conf", "--num-gauss=8\n")
     fresh.run(
         "--corpus", "kaldi", "--corpus-dir", corpus, "--conf", "small", script="local/best.sh"
