@@ -5,41 +5,44 @@ exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 Does the verifier give the false accepts that were asked for, at every length and in both bands?
 
 It takes a model and a wide-band data/NAME of speakers that the model has never seen. Enrollments
-and tests are cut to each length, and judged as `dfasv verify` would judge them. The telephone band
-is the same audio through the `telephone` condition's filter and codec.
+and tests are cut to each length, and judged as `dfasv verify` would judge them. The narrow band
+is the same audio at 8 kHz, and the telephone band has the `telephone` condition's filter and codec.
+Each cell is measured for a speaker who is enrolled alone, and for one among colleagues.
 """
 
 import itertools
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from dfasv.commands import Parser, listed, run
 from dfasv.errors import UserError
 from dfasv.evaluation.measuring import Key
-from dfasv.evaluation.varied_trials import NO_TRIALS, Block, plan, stretch
-from dfasv.maths.decisions import DecisionsOptions, Qualities
+from dfasv.evaluation.varied_trials import (
+    Block,
+    alike_tests,
+    plan,
+    recordings_of,
+    stretch,
+)
+from dfasv.maths.decisions import DecisionsOptions
 from dfasv.maths.evaluation import cllr
 from dfasv.maths.metrics import Detection
 from dfasv.pipeline.experiment import Experiment
 from dfasv.pipeline.importing import existing
 from dfasv.pipeline.jobs import Runner
-from dfasv.pipeline.shards import Shard, audio_of
-from dfasv.systems.calibration import Calibration
 from dfasv.systems.copies import degraded
 from dfasv.systems.recordings import NARROW_RATE, Audio
+from dfasv.verifying.engine import Voiceprint
 from dfasv.verifying.hearing import Heard, clips_of, hear
 from dfasv.verifying.voices import Voices
 
-BANDS = ("wide", "telephone")
+BANDS = ("wide", "narrow", "telephone")
+TRIAL = np.dtype([("is_target", "?"), ("threshold", "f8"), ("alone", "f8"), ("among", "f8")])
 Cell = tuple[str, float, str, float]  # the enrollment's band and seconds, and the test's
-
-
-def recordings_of(utterances: Shard) -> list[Audio]:
-    return [audio for _, audio in audio_of(utterances) if isinstance(audio, Audio)]
 
 
 def versions(
@@ -50,55 +53,57 @@ def versions(
         cut = stretch(recordings, seconds, random)
         if sum(audio.seconds for audio in cut) < 0.7 * seconds:
             continue
-        narrow = [degraded(audio, "telephone", None).at(NARROW_RATE) for audio in cut]
-        for band, parts in zip(BANDS, (cut, narrow), strict=True):
+        narrow = [audio.at(NARROW_RATE) for audio in cut]
+        telephone = [degraded(audio, "telephone", None) for audio in narrow]
+        for band, parts in zip(BANDS, (cut, narrow, telephone), strict=True):
             with suppress(UserError):  # it holds too little speech
                 yield band, seconds, hear(clips_of([(a.samples, a.rate) for a in parts], None))
 
 
 def tests_of(block: Block, lengths: Sequence[float]) -> Iterator[tuple[np.ndarray, tuple]]:
-    """Each test's labels against the models, with its band, length and speech.
-
-    A long test joins utterances that have the same labels, and so are of one person.
-    """
-    random, alike = np.random.default_rng(1), defaultdict(list)
-    for number, test in enumerate(block.tests):
-        alike[block.labels[:, number].tobytes()] += recordings_of([test])
-    for labels, recordings in alike.items():
+    """Each test's labels against the models, with its band, length and speech."""
+    random = np.random.default_rng(1)
+    for number, recordings in alike_tests(block):
         for seconds in lengths:
             count = round(sum(audio.seconds for audio in recordings) / seconds)
-            for version in versions(recordings, [seconds] * min(count, 4), random):
-                yield np.frombuffer(labels), version
+            for version in versions(recordings, [seconds] * min(count, 3), random):
+                yield block.labels[:, number], version
 
 
-def score_block(
-    model: str, block: Block, enroll_lengths: Sequence[float], test_lengths: Sequence[float]
-) -> dict[Cell, np.ndarray]:
-    engine, random = Voices(None, model).engine(), np.random.default_rng(0)
-    owners, kinds, voiceprints = [], [], []
+def score_block(block: Block, given: Namespace) -> dict[Cell, np.ndarray]:
+    engine, random = Voices(None, given.model).engine(), np.random.default_rng(0)
+    calibration = engine.require_calibration()
+    voiceprints, owners = list[Voiceprint](), list[int]()
+    rows_of = defaultdict(list)  # by band and length
     for owner, utterances in enumerate(block.models):
-        for band, seconds, heard in versions(recordings_of(utterances), enroll_lengths, random):
+        for band, seconds, heard in versions(recordings_of(utterances), given.enroll, random):
+            rows_of[band, seconds].append(len(owners))
             owners.append(owner)
-            kinds.append((band, seconds))
             voiceprints.append(engine.voiceprint(heard))
     cells = defaultdict(list)
-    for labels, (band, seconds, heard) in tests_of(block, test_lengths):
+    for labels, (band, seconds, heard) in tests_of(block, given.test):
         scores = engine.scores(voiceprints, heard)
-        for owner, kind, own, score in zip(owners, kinds, voiceprints, scores, strict=True):
-            if not np.isnan(labels[owner]):
-                qualities = own.seconds, heard.seconds, own.is_narrow, engine.is_narrow(heard)
-                cells[*kind, band, seconds].append((score, labels[owner], owner, *qualities))
-    return {cell: np.array(rows, NO_TRIALS.dtype) for cell, rows in cells.items()}
+        for kind, rows in rows_of.items():
+            qualities = engine.qualities([voiceprints[row] for row in rows], heard)
+            own_labels, trials = labels[np.take(owners, rows)], np.empty(len(rows), TRIAL)
+            trials["is_target"] = own_labels == 1
+            trials["threshold"] = calibration.thresholds(given.false_accepts, qualities)
+            trials["alone"] = calibration.ratios(scores[rows], qualities)
+            colleagues = range(min(given.colleagues, len(rows)))
+            trials["among"] = calibration.ratios(scores[rows], qualities, colleagues)
+            cells[*kind, band, seconds].append(trials[~np.isnan(own_labels)])
+    return {cell: np.concatenate(parts) for cell, parts in cells.items()}
 
 
-def measures(trials: np.ndarray, calibration: Calibration, rate: float) -> str:
-    qualities, is_target = Qualities(*(trials[n] for n in Qualities._fields)), trials["is_target"]
-    ratios = calibration.ratios(trials["score"], qualities)
-    accepted = ratios > calibration.thresholds(rate, qualities)
-    bits, least = cllr(ratios, is_target), Detection(ratios, is_target).min_cllr()
-    errors = 100 * accepted[~is_target].mean(), 100 * (1 - accepted[is_target].mean())
-    counts = is_target.sum(), (~is_target).sum()
-    return "{:.2f}\t{:.1f}\t{:.3f}\t{:.3f}\t{}\t{}".format(*errors, bits, least, *counts)
+def measures(trials: np.ndarray, column: str) -> list[str]:
+    ratios, is_target = trials[column], trials["is_target"]
+    accepted = ratios > trials["threshold"]
+    return [
+        f"{100 * accepted[~is_target].mean():.2f}",
+        f"{100 * (1 - accepted[is_target].mean()):.1f}",
+        f"{cllr(ratios, is_target):.3f}",
+        f"{Detection(ratios, is_target).min_cllr():.3f}",
+    ]
 
 
 def main() -> None:
@@ -108,25 +113,26 @@ def main() -> None:
     parser.add_argument("--enroll", type=listed(float), default=[3, 15, 120], help="seconds")
     parser.add_argument("--test", type=listed(float), default=[2, 6, 20], help="seconds")
     parser.add_argument("--false-accepts", type=float, default=0.01)
-    parser.add_argument("--save", type=Path, help="keep each cell's trials in this .npz file")
+    parser.add_argument("--colleagues", type=int, default=10)
+    parser.add_argument("--models", type=int, default=90, help="the most to enroll")
     parser.add_argument("--nj", type=int)
     given = parser.parse()
     condition = Experiment(given.data, given.data).main
-    choice = DecisionsOptions(num_models=90, models_per_job=45, tests_per_model=10)
+    choice = DecisionsOptions(num_models=given.models, models_per_job=45, tests_per_model=10)
     blocks = plan(Key(condition), condition, choice)
-    jobs = [(given.model, block, given.enroll, given.test) for block in blocks]
+    jobs = [(block, given) for block in blocks]
     results = Runner(given.nj, None).map(score_block, jobs)
     cells = {
         cell: np.concatenate([result[cell] for result in results if cell in result])
         for cell in sorted(set(itertools.chain(*results)), key=lambda c: (c[0], c[2], c[1], c[3]))
     }
-    if given.save:
-        np.savez(given.save, **{" ".join(map(str, c)): cells[c] for c in cells})  # type: ignore
-    calibration = Voices(None, given.model).engine().require_calibration()
-    header = "enrollment s test s false_accepts_% misses_% cllr min_cllr targets impostors"
-    print(*header.split(), sep="\t")
+    names = ("false_accepts", "misses", "cllr", "min_cllr")
+    header = [f"{column}_{name}" for column in ("alone", "among") for name in names]
+    print("enrollment", "seconds", "test", "seconds", "targets", "trials", *header, sep="\t")
     for cell, trials in cells.items():
-        print(*cell, measures(trials, calibration, given.false_accepts), sep="\t")
+        counts = trials["is_target"].sum(), len(trials)
+        if counts[0]:
+            print(*cell, *counts, *measures(trials, "alone"), *measures(trials, "among"), sep="\t")
 
 
 if __name__ == "__main__":

@@ -2,25 +2,30 @@
 """:"
 exec "$(dirname -- "$0")/../utils/python.sh" "$0" "$@"
 
-Stage 8: calibrate the verifier's systems on speech of every length, in both bands.
+Stage 8: calibrate the verifier's systems on speech of every length, in every band.
 
 Some of the corpus's enrollments and tests are cut and filtered, and pass through the methods that
 the verifier calls. With --calibrate-on, the other experiment's calibration is taken instead.
 """
 
-import numpy as np
+import errno
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
 
 from dfasv.commands import Parser, run
-from dfasv.evaluation import varied_trials
 from dfasv.evaluation.borrowing import borrowed_calibration
-from dfasv.evaluation.measuring import Key
+from dfasv.evaluation.varied_trials import calibrations
 from dfasv.formats.files import write_json
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.decisions import DecisionsOptions
-from dfasv.pipeline.built import CALIBRATION, choose_system
+from dfasv.pipeline.built import CALIBRATION, Built, choose_system
+from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.history import History
 from dfasv.pipeline.inspector import sources_are_gone
 from dfasv.pipeline.stage import Stage
 from dfasv.systems.design import Design
+from dfasv.systems.system import System
 
 
 def systems_for_verifying(stage: Stage) -> list[str]:
@@ -38,6 +43,17 @@ def systems_for_verifying(stage: Stage) -> list[str]:
 
     ours = (design for design in designs if not (design.outside or design.bundle))
     return [design.name for design in ours if design.name == default or not is_for_study(design)]
+
+
+def load_systems(experiment: Experiment, names: list[str]) -> Iterator[System | None]:
+    """One at a time, so that a job holds only one."""
+    history = History(experiment)
+    for name in names:
+        scores = next(history.versions(experiment.scores(name)), None)
+        if not scores:  # a cluster's worker may see the stamp late, and the job is then tried again
+            raise FileNotFoundError(errno.ENOENT, "no stamp", str(experiment.scores(name)))
+        built = Built(history, scores)
+        yield built.system if built.takes_audio else None
 
 
 def main() -> None:
@@ -66,13 +82,11 @@ def main() -> None:
     if not outputs:
         return
 
-    blocks = varied_trials.plan(Key(experiment.main), experiment.main, choice)
-    jobs = [(experiment, list(outputs), block, choice) for block in blocks]
     stage.runner.uses_kernels = True
-    results = stage.runner.map(varied_trials.score_block, jobs)
-    for name, output in outputs.items():
-        scored = np.concatenate([varied_trials.NO_TRIALS, *(result[name] for result in results)])
-        if calibration := varied_trials.calibrate(scored, fitting):
+    systems = partial(load_systems, experiment, list(outputs))
+    fitted = calibrations(systems, experiment.main, stage.runner, choice, fitting)
+    for output, calibration in zip_longest(outputs.values(), fitted):
+        if calibration:
             write_json(output.file(CALIBRATION), calibration.record())
         output.finish()
 

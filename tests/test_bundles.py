@@ -89,10 +89,9 @@ def test_damaged_newer_and_misshapen_bundles(bundle, tiny, tmp_path):
 
     with pytest.raises(UserError, match="edited after its export"):
         open_bundle(rewritten(bundle, tmp_path / "edited", narrow))
-    unsealed = rewritten(bundle, tmp_path / "unsealed", lambda manifest: manifest.pop("seal"))
-    narrower = rewritten(unsealed, tmp_path / "narrower", narrow)
+    system = open_bundle(bundle).system
     with pytest.raises(UserError, match="18"):
-        Verifier(tmp_path / "voices", model=narrower).enroll("ada", enrollment(tiny, "ft0"))
+        system.align([np.zeros((50, 18), np.float32)], "f")
 
 
 def test_the_recipe_scores_with_a_bundle_and_trains_nothing(fresh, corpus, bundle, finished):
@@ -107,7 +106,7 @@ def test_the_recipe_scores_with_a_bundle_and_trains_nothing(fresh, corpus, bundl
     assert "--model none" in fresh.refuses("--adapter=mve")
     test = corpus / "my audio/ft0-test0.wav"
     ours, theirs = (Verifier(recipe.exp).verify("ft0", test) for recipe in (fresh, finished))
-    assert ours.llr == pytest.approx(theirs.llr, abs=0.02)
+    assert ours.score == pytest.approx(theirs.score, abs=5e-3) and ours.llr < theirs.llr + 0.02
 
 
 def test_a_corpus_too_small_to_train_on_gets_the_ready_made_model(tmp_path, tiny):

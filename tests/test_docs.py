@@ -7,6 +7,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from helpers import ENVIRONMENT, ROOT, Recipe, free_port, write
 
 
@@ -15,30 +17,40 @@ def blocks(language, *pages):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
-def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=ROOT,
-        check=True,
-    )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert not [name for name in wheel.namelist() if "__pycache__" in name or "/exp/" in name]
-        wheel.extractall(tmp_path / "site")
-    environment = ENVIRONMENT | {"PYTHONPATH": str(tmp_path / "site")}
+def installed(source, folder):
+    """The environment of a user who has installed the package from this source."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--no-index", "--target", folder, source], check=True)
+    environment = ENVIRONMENT | {
+        "PYTHONPATH": str(folder),
+        "PATH": f"{folder}/bin:{os.environ['PATH']}",
+    }
     del environment["DFASV_PYTHON"]
-    recipe = Recipe(tmp_path / "my recipe", "demo")
-    subprocess.run(
-        [sys.executable, "-c", "from dfasv.cli import main; main()", "init", recipe.folder],
-        env=environment,
-        check=True,
-        cwd=tmp_path,
+    return environment
+
+
+def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert not [name for name in archive.namelist() if "__pycache__" in name or "/exp/" in name]
+        models = [each.file_size for each in archive.infolist() if "/models/" in each.filename]
+        assert len(models) == 2 and sum(models) < 5e6
+    environment, recipe = (
+        installed(wheel, tmp_path / "site"),
+        Recipe(tmp_path / "my recipe", "demo"),
     )
+    subprocess.run(["dfasv", "init", recipe.folder], env=environment, check=True, cwd=tmp_path)
 
     for code in blocks("python", "docs/extending.md"):
         write(recipe.folder / code.split()[1], code)
     write(recipe.folder / "script.py", blocks("python", "docs/verifying.md")[0])
-    pages = ["README.md", *sorted(os.path.relpath(page, ROOT) for page in ROOT.glob("docs/*.md"))]
-    script = "".join(blocks("bash", *pages)) + '. ./path.sh && "$python" script.py'
+    first, last = ["README.md", "docs/for-students.md"], ["docs/for-kaldi-users.md"]
+    others = sorted(
+        {os.path.relpath(page, ROOT) for page in ROOT.glob("docs/*.md")} - {*first, *last}
+    )
+    script = "".join(blocks("bash", *first, *others, *last)) + '. ./path.sh && "$python" script.py'
     done = subprocess.run(
         ["bash", "-exc", script], cwd=recipe.folder, env=environment, capture_output=True, text=True
     )
@@ -47,6 +59,16 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
     results = recipe.results()
     assert 1 < results.eer["map"] < 30 and "kemllr-4s+sim-lr-mvse+asnorm" in results.index
     assert "These voices are synthetic" in (recipe.exp / "report.html").read_text()
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_the_verifier_from_a_git_url(tmp_path, tiny):
+    environment = installed(f"git+{ROOT.as_uri()}", tmp_path / "site")
+    file = tiny / "my audio/ft0-enroll0.wav"
+    command = ["dfasv", "same", "--model=gmm", file, file]
+    assert subprocess.check_output(command, env=environment, cwd=tmp_path).startswith(
+        b"same person"
+    )
 
 
 def test_the_manuals_cluster_on_one_machine(copied):

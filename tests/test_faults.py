@@ -1,5 +1,6 @@
 """Real processes are killed, interrupted and starved. The scores must come out the same."""
 
+import errno
 import os
 import re
 import resource
@@ -14,6 +15,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from dfasv.errors import UserError
+from dfasv.pipeline import locking
 from helpers import ENVIRONMENT, free_port, write
 
 # LR-MVSE, which notes each speaker that it starts and stalls on the fifth while `stall` exists.
@@ -164,3 +167,16 @@ def test_ctrl_c_during_imports_is_quiet(fresh):
     process.stdout.readline()
     process.send_signal(signal.SIGINT)
     assert process.communicate()[0] == "" and process.returncode == -signal.SIGINT
+
+
+def test_a_file_system_without_locks_is_named_with_a_way_on(tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr(locking.fcntl, "flock", no_locks)
+    monkeypatch.setattr(locking.os, "environ", {})
+    with pytest.raises(UserError, match="cannot lock files .No locks available.*DFASV_NO_LOCK=1"):
+        locking.lock(tmp_path)
+    locking.os.environ["DFASV_NO_LOCK"] = "1"
+    locking.lock(tmp_path)
+    assert locking.os.environ[locking.HELD] == str(tmp_path)

@@ -3,10 +3,12 @@
 import re
 import shutil
 
+import kaldiio
 import numpy as np
 import pytest
 import soundfile
 
+from dfasv.formats.archives import Archive
 from helpers import ROOT, made, write
 
 ODD = {
@@ -227,3 +229,18 @@ def test_a_copied_importer_is_a_corpus_of_its_own(fresh, tiny):
     shutil.copy(ROOT / "local/01_prepare_kaldi.py", fresh.folder / "local/01_prepare_mine.py")
     command = "--corpus=mine", f"--corpus-dir={tiny}", "--stop-stage=1"
     assert [made(fresh.run(*command)) for _ in range(2)] == [["data"], []]
+
+
+def test_finished_features_are_used_as_they_are_at_any_scale(fresh, corpus, finished):
+    write(fresh.folder / "conf/mfcc.conf", "--vad=false\n--delta-order=0\n--normalization=none\n")
+    for name, scale in {"loud-first": np.r_[10, np.ones(29)], "faint": 1e-5}.items():
+        for part in ("background", "enroll", "test"):
+            (corpus / part / "wav.scp").unlink(missing_ok=True)
+            ours = Archive(finished.exp / f"features/{part}/feats.scp")
+            scaled = {key: (ours[key] * scale).astype(np.float32) for key in ours}
+            kaldiio.save_ark(f"{corpus}/{part}.ark", scaled, scp=f"{corpus}/{part}/feats.scp")
+        fresh.run("--corpus=kaldi", f"--corpus-dir={corpus}", "--stop-stage=7")
+        stored = Archive(fresh.exp / "features/test/feats.scp")
+        np.testing.assert_allclose(stored["ft0-test0"], scaled["ft0-test0"], rtol=1e-6)
+        for system in ("map", "map+lr-mvse"):
+            assert fresh.scores(system) == pytest.approx(finished.scores(system), abs=5e-3), name

@@ -35,7 +35,7 @@ def main() -> None:
     built, fitted = last_good(History(experiment), name)
     calibration, holds_speech = read_calibration(built, fitted), False
     if built.design.bundle:
-        copy_model(built.bundle_file, given.output)
+        copy_model(str(built.bundle_file), given.output)
     else:
         holds_speech = write_bundle(given.output, Bundle(built.system, calibration, given.credit))
     print(f"wrote {name} to {given.output}, {given.output.stat().st_size / 1e6:.1f} MB")

@@ -118,7 +118,6 @@ class Verifier:
         return hear(clips_of(audio, self._channel))
 
     def _voiceprint(self, speaker: str) -> Voiceprint:
-        self._roster.engine()
         if voiceprint := self._roster.find(_checked_name(speaker)):
             return voiceprint
         guess = near(speaker, self._roster.names())
@@ -170,7 +169,7 @@ class Verifier:
         engine, parts = self._roster.engine(), []
         for clip, audio in zip(heard.clips, heard.recordings, strict=True):
             if (seconds := speech_seconds([audio])) >= LEAST_SECONDS:
-                parts.append(Heard([clip], [audio], seconds, heard.is_narrow, []))
+                parts.append(Heard([clip], [audio], seconds, heard.band, []))
         if engine.decides and parts and (odd := engine.odd_ones(parts, earlier, voiceprint.gender)):
             names = ", ".join(parts[number].clips[0].name for number in odd)
             doubts.append(
@@ -211,7 +210,7 @@ class Verifier:
         `false_accepts` is the share of impostors to accept. By default the costs decide.
         """
         claimed = {speaker: self._voiceprint(speaker)}
-        return self._judge(claimed, self._hear(files), false_accepts)[0]
+        return self._judge(claimed, self._roster.colleagues(), self._hear(files), false_accepts)[0]
 
     @_public
     def identify(self, audio: Given, false_accepts: float | None = None) -> list[Verdict]:
@@ -219,10 +218,11 @@ class Verifier:
 
         A stranger has a chance with each of them, so the threshold rises with their number.
         """
-        self._roster.engine()
         if not (everyone := self._roster.everyone()):
             raise UserError("nobody is enrolled; add someone with dfasv enroll")
-        verdicts = self._judge(everyone, self._hear(audio), false_accepts)
+        verdicts = self._judge(
+            everyone, self._roster.colleagues(), self._hear(audio), false_accepts
+        )
         return sorted(verdicts, key=lambda v: (not v.accepted, -v.llr, -v.score, v.speaker))
 
     @_public
@@ -230,12 +230,17 @@ class Verifier:
         """Is it one person in both? The longer is enrolled, so their order does not matter."""
         heard = sorted(map(self._hear, (a, b)), key=lambda one: one.seconds)
         claimed = {heard[1].clips[0].name: self._roster.engine().voiceprint(heard[1])}
-        return self._judge(claimed, heard[0], false_accepts)[0]
+        return self._judge(claimed, {}, heard[0], false_accepts)[0]
 
     def _judge(
-        self, claimed: dict[str, Voiceprint], heard: Heard, false_accepts: float | None
+        self,
+        claimed: dict[str, Voiceprint],
+        colleagues: dict[str, Voiceprint],
+        heard: Heard,
+        false_accepts: float | None,
     ) -> list[Verdict]:
-        engine, voiceprints = self._roster.engine(), list(claimed.values())
+        engine, scored = self._roster.engine(), claimed | colleagues
+        voiceprints = list(scored.values())
         calibration, qualities = engine.require_calibration(), engine.qualities(voiceprints, heard)
         if false_accepts is None:
             thresholds = np.array(self._roster.costs().threshold + np.log(len(claimed)))
@@ -247,9 +252,11 @@ class Verifier:
                 "0.01 for 1%"
             )
         scores = engine.scores(voiceprints, heard)
-        ratios = calibration.ratios(scores, qualities)
+        rows = [row for row, name in enumerate(scored) if name in colleagues]
+        ratios = calibration.ratios(scores, qualities, rows)
         columns = (each.tolist() for each in np.broadcast_arrays(ratios, thresholds, scores))
         return [
             Verdict(name, engine.name, ratio > threshold, ratio, threshold, score, heard.seconds)
-            for name, ratio, threshold, score in zip(claimed, *columns, strict=True)
+            for name, ratio, threshold, score in zip(scored, *columns, strict=True)
+            if name in claimed
         ]

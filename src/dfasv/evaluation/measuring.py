@@ -10,6 +10,7 @@ from dfasv.formats.datadir import DataDir
 from dfasv.formats.subsets import read_subsets
 from dfasv.formats.trials import read_trials
 from dfasv.maths import calibration
+from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.evaluation import summary
 from dfasv.maths.metrics import Detection
@@ -59,7 +60,7 @@ class Key:
         people = len(np.unique(self.speakers[0, self.trials.is_target]))
         is_wide = (self.condition.data / WIDE_BAND).exists()
         weights = tuple(calibration.fit(inputs, is_target, options).tolist())
-        fitted = Calibration(people, is_wide, not is_wide, weights=weights)
+        fitted = Calibration(people, (Band.WIDE if is_wide else Band.NARROW,), weights=weights)
         held_out = calibration.cross_validate(inputs, is_target, self.speakers[:, heard], options)
         if held_out is None:
             return fitted, None

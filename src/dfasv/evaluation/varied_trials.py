@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,28 +10,28 @@ import numpy as np
 from dfasv.evaluation.measuring import Key
 from dfasv.formats.datadir import POOLED, DataDir
 from dfasv.maths import decisions
-from dfasv.maths.bandwidth import is_narrow
+from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.decisions import DecisionsOptions, Qualities
-from dfasv.pipeline.built import Built
-from dfasv.pipeline.experiment import Condition, Experiment
-from dfasv.pipeline.history import History
+from dfasv.pipeline.experiment import Condition
+from dfasv.pipeline.jobs import Runner
 from dfasv.pipeline.shards import Shard, audio_of, by_speaker, read_items
 from dfasv.systems.calibration import Calibration
 from dfasv.systems.copies import degraded
-from dfasv.systems.front_end import speech_seconds
+from dfasv.systems.front_end import main_band, speech_seconds
 from dfasv.systems.recordings import NARROW_RATE, Audio
 from dfasv.systems.system import System
 
 ENROLL_SECONDS, TEST_SECONDS = (1.5, 180), (1.5, 25)  # of audio
+MOST_SECONDS = 300  # that are read of one enrollment, or of one person's tests
 LEAST_SPEECH = 0.8  # seconds; a cut with less is dropped, as the verifier would refuse it
-LEAST_SHARE = 0.1  # of the trials, for a band to count as covered
+FEWEST_IN_A_BAND = 200  # trials with it on both sides, for a band to count as calibrated
 FEWEST_TARGETS = 50  # trials; with fewer, the terms for length and band would only fit noise
 NO_TRIALS = np.empty(
     0,
     [("score", "f8"), ("is_target", "?"), ("person", "i4")]
     + [("enroll_seconds", "f8"), ("test_seconds", "f8")]
-    + [("enroll_is_narrow", "?"), ("test_is_narrow", "?")],
+    + [("enroll_band", "i1"), ("test_band", "i1")],
 )
 
 
@@ -50,8 +50,8 @@ class Cut(NamedTuple):
     owner: int  # the number of its model or test
     recordings: list[Audio]
     seconds: float  # of speech
-    is_narrow: bool
-    is_filtered: bool  # a narrow copy, which only a system that hears the wide band needs
+    band: Band
+    is_resampled: bool = False  # such a copy is new only to a system that hears the wide band
 
 
 def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Block]:
@@ -105,36 +105,65 @@ def stretch(
     return taken
 
 
+def recordings_of(utterances: Shard) -> list[Audio]:
+    """The first minutes are enough, and bound the memory."""
+    recordings, missing = [], float(MOST_SECONDS)
+    for _, audio in audio_of(utterances):
+        if isinstance(audio, Audio):
+            recordings.append(
+                Audio(audio.samples[: round(missing * audio.rate)].copy(), audio.rate)
+            )
+            missing -= audio.seconds
+        if missing < 1:
+            break
+    return recordings
+
+
+def alike_tests(block: Block) -> Iterator[tuple[int, list[Audio]]]:
+    """Tests with the same labels are of one person, so they can be joined into longer ones.
+
+    Yields one test's number for each such group, and the group's recordings.
+    """
+    groups = defaultdict(list)
+    for number in range(len(block.tests)):
+        groups[block.labels[:, number].tobytes()].append(number)
+    for numbers in groups.values():
+        yield numbers[0], recordings_of([block.tests[number] for number in numbers])
+
+
 def _cuts(
     owner: int,
-    utterances: Shard,
+    recordings: list[Audio],
     span: tuple[float, float],
     count: int,
+    filtered: float,
     random: np.random.Generator,
 ) -> Iterator[Cut]:
     """Their lengths are spread evenly in log seconds. The longest is often all that there is."""
-    recordings = [audio for _, audio in audio_of(utterances) if isinstance(audio, Audio)]
     if not recordings:
         return
     longest = np.clip(1.5 * sum(audio.seconds for audio in recordings), *span)
-    narrow = is_narrow(recordings[0].samples, recordings[0].rate)
     for stratum in range(count):
         share = (stratum + random.random()) / count
         cut = stretch(recordings, span[0] * (longest / span[0]) ** share, random)
-        seconds, by_telephone = speech_seconds(cut), random.random() < 0.5
-        if seconds < LEAST_SPEECH:
+        if speech_seconds(cut) < LEAST_SPEECH:
             continue
-        yield Cut(owner, cut, seconds, narrow, is_filtered=False)
-        if not narrow:
-            filtered = [degraded(a, "telephone", None) if by_telephone else a for a in cut]
-            filtered = [audio.at(NARROW_RATE) for audio in filtered]
-            yield Cut(owner, filtered, speech_seconds(filtered), is_narrow=True, is_filtered=True)
+        band, copies = main_band(cut), []
+        yield Cut(owner, cut, speech_seconds(cut), band)
+        if random.random() >= filtered:
+            continue
+        if band == Band.WIDE:
+            copies.append(([audio.at(NARROW_RATE) for audio in cut], True))
+        if band != Band.TELEPHONE:
+            copies.append(([degraded(a.at(NARROW_RATE), "telephone", None) for a in cut], False))
+        for copy, is_resampled in copies:
+            yield Cut(owner, copy, speech_seconds(copy), main_band(copy), is_resampled)
 
 
 def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut]) -> np.ndarray:
     if not system.wide_band:
         enrollments, tests = (
-            [cut._replace(is_narrow=True) for cut in cuts if not cut.is_filtered]
+            [cut._replace(band=max(cut.band, Band.NARROW)) for cut in cuts if not cut.is_resampled]
             for cuts in (enrollments, tests)
         )
     if not enrollments or not tests:
@@ -150,28 +179,41 @@ def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut
     labels = block.labels[owners[:, None], [cut.owner for cut in tests]]
     scored["is_target"], scored["person"] = labels == 1, block.people[owners, None]
     scored["enroll_seconds"] = [[cut.seconds] for cut in enrollments]
-    scored["enroll_is_narrow"] = [[cut.is_narrow] for cut in enrollments]
+    scored["enroll_band"] = [[cut.band] for cut in enrollments]
     scored["test_seconds"] = [cut.seconds for cut in tests]
-    scored["test_is_narrow"] = [cut.is_narrow for cut in tests]
+    scored["test_band"] = [cut.band for cut in tests]
     return scored[~np.isnan(labels)]
 
 
 def score_block(
-    experiment: Experiment, names: Sequence[str], block: Block, options: DecisionsOptions
-) -> dict[str, np.ndarray]:
+    systems: Callable[[], Iterable[System | None]], block: Block, options: DecisionsOptions
+) -> list[np.ndarray]:
     """Each system's trials, as records like NO_TRIALS. The audio is read once for all."""
     random = np.random.default_rng([options.seed, block.number])
     enrollments, tests = list[Cut](), list[Cut]()
     for owner, utterances in enumerate(block.models):
-        enrollments += _cuts(owner, utterances, ENROLL_SECONDS, options.cuts, random)
-    for owner, test in enumerate(block.tests):
-        tests += _cuts(owner, [test], TEST_SECONDS, 1, random)
-    history, scored = History(experiment), dict.fromkeys(names, NO_TRIALS)
-    for name in names:
-        built = Built(history, next(history.versions(experiment.scores(name))))
-        if built.takes_audio:
-            scored[name] = _score(built.system, block, enrollments, tests)
-    return scored
+        enrollments += _cuts(
+            owner, recordings_of(utterances), ENROLL_SECONDS, options.cuts, options.filtered, random
+        )
+    for owner, recordings in alike_tests(block):
+        tests += _cuts(owner, recordings, TEST_SECONDS, len(recordings), options.filtered, random)
+    return [_score(each, block, enrollments, tests) if each else NO_TRIALS for each in systems()]
+
+
+def calibrations(
+    systems: Callable[[], Iterable[System | None]],
+    condition: Condition,
+    runner: Runner,
+    choice: DecisionsOptions,
+    fitting: CalibrationOptions,
+) -> list[Calibration | None]:
+    """Each job calls `systems` for itself. One that takes no audio is None, and gets none.
+
+    The list is empty if the trials have no labels.
+    """
+    blocks = plan(Key(condition), condition, choice)
+    results = runner.map(score_block, [(systems, block, choice) for block in blocks])
+    return [calibrate(np.concatenate(parts), fitting) for parts in zip(*results, strict=True)]
 
 
 def calibrate(scored: np.ndarray, options: CalibrationOptions) -> Calibration | None:
@@ -179,10 +221,7 @@ def calibrate(scored: np.ndarray, options: CalibrationOptions) -> Calibration | 
     if min(is_target.sum(), (~is_target).sum()) < FEWEST_TARGETS:
         return None
     qualities = Qualities(*(scored[name] for name in Qualities._fields))
-    narrow_sides = [scored["enroll_is_narrow"], scored["test_is_narrow"]]
-    return Calibration(
-        speakers=len(np.unique(scored["person"])),
-        covers_wide=bool(np.mean(~np.any(narrow_sides, axis=0)) > LEAST_SHARE),
-        covers_narrow=bool(np.mean(np.all(narrow_sides, axis=0)) > LEAST_SHARE),
-        decider=decisions.fit(scored["score"], is_target, qualities, options),
-    )
+    matched = scored["test_band"][scored["test_band"] == scored["enroll_band"]]
+    bands = np.flatnonzero(np.bincount(matched) >= min(FEWEST_IN_A_BAND, len(matched) / 3))
+    decider = decisions.fit(scored["score"], is_target, qualities, options)
+    return Calibration(len(np.unique(scored["person"])), tuple(bands.tolist()), decider)

@@ -4,6 +4,8 @@ Speech comes and goes, and the noise that rounding or a circuit adds does not. S
 content if its energy rises well above its own floor, and is more than a faint trace of the rest.
 """
 
+from enum import IntEnum
+
 import numpy as np
 
 BAND = 500  # Hz
@@ -15,6 +17,8 @@ WIDE = 5500  # Hz. Telephone audio ends at 4,000, and a resampler lets a little 
 ROUNDING = 2.0**-30 / 12  # The power of the noise that rounding to 16 bits adds.
 # Noise hides the upper bands unless the speech stands this far above it, or its part near 3 kHz.
 CLEAR, CLEAR_AT_3_KHZ = 10 ** (45 / 10), 10 ** (20 / 10)
+# The dB lost at both edges of the telephone band together. Unfiltered speech loses under 30.
+TELEPHONE_LOSS = 45
 
 
 def bandwidth(samples: np.ndarray, rate: int) -> float:
@@ -74,3 +78,27 @@ def _band_powers(samples: np.ndarray, rate: int) -> np.ndarray:
         block = block[(highest < ceiling) & (lowest > bottom) & (highest > lowest)]
         parts.append(np.abs(np.fft.rfft(block * taper)) ** 2 @ weights)
     return np.concatenate(parts)
+
+
+class Band(IntEnum):
+    """Impostors sound more alike the less of the band is left, so calibration needs these."""
+
+    WIDE = 0
+    NARROW = 1  # up to 4 kHz
+    TELEPHONE = 2  # about 300 to 3,400 Hz
+
+
+def band_of(samples: np.ndarray, rate: int) -> Band:
+    if not is_narrow(samples, rate):
+        return Band.WIDE
+    size = round(FRAME_SECONDS * rate)
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    frames = frames[:: max(1, len(frames) // FRAMES_AT_ONCE)]
+    power = np.sum(np.abs(np.fft.rfft(frames * np.hanning(size))) ** 2, axis=0) + 1e-30
+    hertz = np.fft.rfftfreq(size, 1 / rate)
+
+    def level(low: float, high: float) -> float:
+        return 10 * np.log10(power[(hertz >= low) & (hertz <= high)].mean())
+
+    loss = (level(340, 1000) - level(90, 220)) + (level(2800, 3250) - level(3590, 3760))
+    return Band.TELEPHONE if loss > TELEPHONE_LOSS else Band.NARROW

@@ -4,7 +4,6 @@ A few target trials look like any impostor's, as when the speaker changes microp
 likelihood ratio has a floor, which also keeps those trials from flattening the slope.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +32,8 @@ def fit(
     `ridge` draws the weights towards 0, for inputs that are many or nearly alike.
     """
     classes = np.flatnonzero(is_target), np.flatnonzero(~is_target)
-    kept = np.concatenate([rows[:: math.ceil(len(rows) / MOST_OF_A_CLASS)] for rows in classes])
+    random = np.random.default_rng(0)  # every n-th trial of a grid could be of one kind only
+    kept = np.concatenate([random.permutation(rows)[:MOST_OF_A_CLASS] for rows in classes])
     scores, is_target, prior = scores[kept], is_target[kept], options.prior
     centre, scale = scores.mean(axis=0), scores.std(axis=0) + 1e-12
     x = np.column_stack([(scores - centre) / scale, np.ones(len(scores))])

@@ -90,6 +90,8 @@ def migrate(experiment: Experiment) -> None:
     data = read_stamp(experiment.data)
     if not data or data.format == FORMAT:
         return
+    if (experiment.root / "speakers").is_dir():  # format 1 left the voiceprints open to all
+        (experiment.root / "speakers").chmod(0o700)
     stamps = {}
     for folder in [*(path.parent for path in experiment.root.rglob(STAMP)), experiment.data]:
         if (stored := read_stamp(folder)) and stored.format < FORMAT:

@@ -20,6 +20,7 @@ from dfasv.errors import UserError
 from dfasv.formats.files import digest, replacing, status
 from dfasv.formats.fingerprints import fingerprint
 from dfasv.systems import plugins
+from dfasv.systems.by_band import ByBand
 from dfasv.systems.calibration import Calibration
 from dfasv.systems.design import Design, short_name
 from dfasv.systems.fusion import Fused
@@ -32,7 +33,6 @@ TYPES = ("<f4", "<f8", "<i8", "<u2", "|u1")
 # These large parts are stored in 16 bits, which moves a score by about 1e-5.
 ROUNDED = ("speech", "impostor_speech", "means", "channel")
 HOLDING_SPEECH = ("speech", "impostor_speech", "noise")
-LEVELS = 2**16 - 1
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
 MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -44,8 +44,9 @@ class Bundle(NamedTuple):
 
 
 class _Writer:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, whole_numbers: str) -> None:
         self.archive, self.count, self.holds_speech = archive, 0, False
+        self.whole_numbers = whole_numbers
 
     def add(self, name: str, content: bytes) -> None:
         self.archive.writestr(zipfile.ZipInfo(name), content)  # undated, so that exports repeat
@@ -57,11 +58,11 @@ class _Writer:
 
     def rounded(self, values: np.ndarray) -> dict[str, Any]:
         """Each column as its lowest value plus a whole number of steps."""
-        columns = values.reshape(-1, values.shape[-1])
+        columns, levels = values.reshape(-1, values.shape[-1]), np.iinfo(self.whole_numbers).max
         low, span = columns.min(axis=0), np.ptp(columns, axis=0)
-        is_index = (columns == np.rint(columns)).all(axis=0) & (span <= LEVELS)
-        step = np.where(is_index | (span == 0), 1, span / LEVELS).astype(np.float32)
-        steps = np.rint((values - low) / step).clip(0, LEVELS).astype("<u2")
+        is_index = (columns == np.rint(columns)).all(axis=0) & (span <= levels)
+        step = np.where(is_index | (span == 0), 1, span / levels).astype(np.float32)
+        steps = np.rint((values - low) / step).clip(0, levels).astype(self.whole_numbers)
         return self.array(steps) | {"scale": self.array(np.array([low, step], np.float32))}
 
     def describe(self, system: System) -> dict[str, Any]:
@@ -106,10 +107,13 @@ def _seal(manifest: dict[str, Any], archive: zipfile.ZipFile) -> str:
     return digest([manifest, arrays])
 
 
-def write_bundle(path: Path, bundle: Bundle) -> bool:
-    """Returns whether the file holds background speakers' speech, as features or as babble."""
+def write_bundle(path: Path, bundle: Bundle, coarse: bool = False) -> bool:
+    """Returns whether the file holds background speakers' speech, as features or as babble.
+
+    `coarse` rounds to 8 bits, which is enough for channel directions but not for speech.
+    """
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        writer = _Writer(archive)
+        writer = _Writer(archive, "|u1" if coarse else "<u2")
         manifest = {
             "format": FORMAT,
             "version": dfasv.__version__,
@@ -187,7 +191,8 @@ class BundleParts:
 def _build(archive: zipfile.ZipFile, described: dict[str, Any], version: str) -> System:
     design = Design.from_record(described["design"])
     if design.members:
-        return Fused(design, [_build(archive, member, version) for member in described["members"]])
+        kind = ByBand if design.by_band else Fused
+        return kind(design, [_build(archive, member, version) for member in described["members"]])
     return make_system(design, BundleParts(archive, described, version))
 
 
@@ -208,7 +213,7 @@ def _open(path: Path, _version: str | None) -> Bundle:
             raise UserError(f"{path}: a newer dfasv wrote this bundle; upgrade dfasv")
         if archive.testzip():
             raise ValueError("a checksum is wrong")
-        if (seal := manifest.pop("seal", None)) and seal != _seal(manifest, archive):
+        if manifest.pop("seal") != _seal(manifest, archive):
             raise ValueError("it was edited after its export")
         calibration = manifest["calibration"] and Calibration.from_record(manifest["calibration"])
         system = _build(archive, manifest["system"], manifest["version"])

@@ -1,12 +1,14 @@
 """A system's calibration: what turns its scores into likelihood ratios and decisions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dfasv.maths import calibration
-from dfasv.maths.decisions import Decider, Qualities
+from dfasv.maths.bandwidth import Band
+from dfasv.maths.decisions import Decider, Impostors, Qualities
 
 FEWEST_SPEAKERS = 8  # a calibration on fewer gives no decisions
 
@@ -17,19 +19,20 @@ class Calibration:
     only `weights` for the score, which hold for trials like those of the experiment."""
 
     speakers: int  # whom it was fitted on
-    covers_wide: bool
-    covers_narrow: bool
+    bands: tuple[int, ...]  # those that its trials were in
     decider: Decider | None = None
     weights: tuple[float, ...] = ()
 
     @classmethod
     def of_scores_alone(cls, weights: list[float]) -> "Calibration":
         """An experiment of format 1 recorded nothing else, and has always given decisions."""
-        return cls(FEWEST_SPEAKERS, covers_wide=True, covers_narrow=False, weights=tuple(weights))
+        return cls(FEWEST_SPEAKERS, bands=(Band.WIDE,), weights=tuple(weights))
 
-    def ratios(self, scores: np.ndarray, qualities: Qualities) -> np.ndarray:
+    def ratios(
+        self, scores: np.ndarray, qualities: Qualities, colleagues: Sequence[int] = ()
+    ) -> np.ndarray:
         if self.decider:
-            return self.decider.ratios(scores, qualities)
+            return self.decider.ratios(scores, qualities, colleagues)
         return calibration.apply(np.array(self.weights), scores[:, None])
 
     def thresholds(self, false_accepts: float, qualities: Qualities) -> np.ndarray:
@@ -41,14 +44,14 @@ class Calibration:
     def record(self) -> dict[str, Any]:
         record = dict(vars(self))
         if self.decider:
-            record["decider"] = {
-                name: part.tolist() for name, part in self.decider._asdict().items()
-            }
+            impostors, *tables = self.decider
+            record["decider"] = [[part.tolist() for part in parts] for parts in (impostors, tables)]
         return record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Calibration":
-        fields: dict[str, Any] = record | {"weights": tuple(record["weights"])}
-        if parts := record["decider"]:
-            fields["decider"] = Decider(**{name: np.array(parts[name], float) for name in parts})
+        fields: dict[str, Any] = record | {key: tuple(record[key]) for key in ("bands", "weights")}
+        if record["decider"]:
+            impostors, tables = ([np.array(p, float) for p in parts] for parts in record["decider"])
+            fields["decider"] = Decider(Impostors(*impostors), *tables)
         return cls(**fields)

@@ -34,6 +34,7 @@ class Design:
     title: str = ""  # the name of a system that is not named by its methods
     members: tuple[str, ...] = ()  # the names of the systems that it fuses
     weights: tuple[float, ...] = ()  # the members' shares; equal if there are none
+    by_band: bool = False  # its two members are not averaged, but each serves one band
     bundle: str = ""  # the file of a system that was trained elsewhere
     outside: bool = False  # another tool made its scores
 

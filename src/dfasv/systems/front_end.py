@@ -1,6 +1,7 @@
 """Stage 2 for one recording: from audio to cepstra."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from dfasv.formats.audio import open_audio
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
+from dfasv.maths.bandwidth import Band, band_of
 from dfasv.maths.cepstra import Analyser, MfccOptions
 from dfasv.maths.features import find_speech, make_features
 from dfasv.systems.recordings import Audio, feed_segments
@@ -40,6 +42,15 @@ def speech_seconds(recordings: Sequence[Audio]) -> float:
     options = MfccOptions()
     frames = sum(find_speech(cepstra_of(a, options)[:, 0], options).sum() for a in recordings)
     return float(frames) * options.frame_shift / 1000
+
+
+def main_band(recordings: Sequence[Audio]) -> Band:
+    """The band that most of the speech is in."""
+    seconds = np.zeros(len(Band))
+    for audio in recordings:
+        band = audio.derived("band", partial(band_of, audio.samples, audio.rate))
+        seconds[band] += speech_seconds([audio])
+    return Band(int(seconds.argmax()))
 
 
 def is_finished(options: MfccOptions) -> bool:

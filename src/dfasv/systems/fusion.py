@@ -20,7 +20,8 @@ def merge(members: Sequence[Arrays]) -> dict[str, np.ndarray]:
     return {f"{n}-{key}": own[key] for n, own in enumerate(members) for key in own}
 
 
-def _share(merged: Arrays, member: int) -> dict[str, np.ndarray]:
+def share(merged: Arrays, member: int) -> dict[str, np.ndarray]:
+    """One member's arrays, from those that `merge` joined."""
     prefix = f"{member}-"
     return {key.removeprefix(prefix): merged[key] for key in merged if key.startswith(prefix)}
 
@@ -62,7 +63,7 @@ class Fused(System):
 
     def score(self, models: Sequence[Model], speech: Speech, gender: str) -> np.ndarray:
         scores = [
-            member.score([_share(model, n) for model in models], speech[n], gender)
+            member.score([share(model, n) for model in models], speech[n], gender)
             for n, member in enumerate(self.members)
         ]
         return fuse(self.design, scores)
@@ -71,4 +72,4 @@ class Fused(System):
         return merge([member.pack(speech[n]) for n, member in enumerate(self.members)])
 
     def unpack(self, matrices: Arrays) -> Speech:
-        return [member.unpack(_share(matrices, n)) for n, member in enumerate(self.members)]
+        return [member.unpack(share(matrices, n)) for n, member in enumerate(self.members)]

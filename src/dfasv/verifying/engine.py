@@ -8,6 +8,7 @@ import numpy as np
 
 from dfasv.errors import UserError
 from dfasv.formats.datadir import POOLED
+from dfasv.maths.bandwidth import Band
 from dfasv.maths.decisions import Qualities
 from dfasv.systems.calibration import FEWEST_SPEAKERS, Calibration
 from dfasv.systems.recordings import NARROW_RATE, Audio
@@ -22,40 +23,32 @@ class Voiceprint(NamedTuple):
     model: Model
     gender: str
     seconds: float  # of speech
-    is_narrow: bool
+    band: int
 
 
 class Engine(NamedTuple):
     name: str
     system: System
     calibration: Calibration | None
-    trained_on_wide: bool = False  # it tells the band of a system that has no calibration
+    corpus_band: Band = Band.WIDE  # of the speech that it was trained on
 
-    @property
-    def _covers_wide(self) -> bool:
-        return self.calibration.covers_wide if self.calibration else True
-
-    @property
-    def _covers_narrow(self) -> bool:
-        return self.calibration.covers_narrow if self.calibration else not self.trained_on_wide
-
-    def recordings(self, heard: Heard) -> list[Audio]:
-        """The speech in a band that the system is calibrated for."""
-        if not self.system.wide_band:
-            return heard.recordings
-        if heard.is_narrow and not self._covers_narrow:
+    def band(self, heard: Heard) -> Band:
+        """The band to judge this speech in: its own, or else the nearest calibrated one."""
+        known = self.calibration.bands if self.calibration else (self.corpus_band,)
+        if self.system.wide_band and heard.band != Band.WIDE and set(known) == {Band.WIDE}:
             raise UserError(
                 f"{heard.clips[0].name}: this is telephone-band audio, with nothing above 4 kHz, "
                 f"and {self.name} is a wide-band system that was not calibrated for it; record at "
                 "16 kHz or more, or use another system"
             )
-        if heard.is_narrow or self._covers_wide:
-            return heard.recordings
-        return [audio.at_most(NARROW_RATE) for audio in heard.recordings]
+        return Band(min((band for band in known if band >= heard.band), default=max(known)))
 
-    def is_narrow(self, heard: Heard) -> bool:
-        """Whether the system hears it so."""
-        return heard.is_narrow or not (self.system.wide_band and self._covers_wide)
+    def recordings(self, heard: Heard) -> list[Audio]:
+        """A system that was calibrated only on narrow speech must not hear more than that."""
+        loses_width = self.band(heard) != Band.WIDE and heard.band == Band.WIDE
+        if self.system.wide_band and loses_width:
+            return [audio.at_most(NARROW_RATE) for audio in heard.recordings]
+        return heard.recordings
 
     def gender(self, heard: Heard, given: str | None) -> str:
         genders = self.system.genders
@@ -77,7 +70,7 @@ class Engine(NamedTuple):
     def voiceprint(self, heard: Heard, gender: str | None = None) -> Voiceprint:
         gender = self.gender(heard, gender)
         model = self.model(self.speech(heard, gender), gender)
-        return Voiceprint(model, gender, heard.seconds, self.is_narrow(heard))
+        return Voiceprint(model, gender, heard.seconds, self.band(heard))
 
     def scores(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> np.ndarray:
         recordings, scores, rows_of = (
@@ -96,8 +89,8 @@ class Engine(NamedTuple):
 
     def qualities(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> Qualities:
         seconds = np.array([voiceprint.seconds for voiceprint in voiceprints])
-        narrow = np.array([voiceprint.is_narrow for voiceprint in voiceprints])
-        return Qualities(seconds, heard.seconds, narrow, self.is_narrow(heard))
+        bands = np.array([voiceprint.band for voiceprint in voiceprints])
+        return Qualities(seconds, heard.seconds, bands, self.band(heard))
 
     @property
     def decides(self) -> bool:

@@ -15,6 +15,7 @@ from dfasv.errors import UserError
 from dfasv.formats.corpora.common import as_id
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest, file_digest, read_json, status
+from dfasv.maths.bandwidth import Band
 from dfasv.maths.metrics import CostOptions
 from dfasv.pipeline import conf
 from dfasv.pipeline.built import choose_system, last_good, read_calibration
@@ -24,7 +25,7 @@ from dfasv.pipeline.stamps import STAMP
 from dfasv.verifying import storage
 from dfasv.verifying.engine import Engine, Voiceprint
 from dfasv.verifying.hearing import Clip, Heard, hear
-from dfasv.verifying.roster import Roster
+from dfasv.verifying.roster import MOST_COLLEAGUES, Roster
 from dfasv.verifying.storage import Stored
 
 RECORD = "speaker.json"
@@ -44,8 +45,8 @@ class ExperimentRoster(Roster):
             history = History(self.experiment)
             self.built, fitted = last_good(history, self.system)
             calibration = read_calibration(self.built, fitted)
-            self._is_wide = (self.experiment.data / conf.WIDE_BAND).exists()
-            self._engine = Engine(self.system, self.built.system, calibration, self._is_wide)
+            band = Band.WIDE if (self.experiment.data / conf.WIDE_BAND).exists() else Band.NARROW
+            self._engine = Engine(self.system, self.built.system, calibration, band)
             measured = history.stamp(self.experiment.metrics(self.system))
             self._cost_flags = measured.flags.get("cost", {}) if measured else {}
             self._watched = {folder / STAMP: status(folder / STAMP) for folder in history.stamps}
@@ -65,7 +66,15 @@ class ExperimentRoster(Roster):
             raise UserError(f"{path}: damaged; enroll {name} again with --replace")
         return record
 
+    def colleagues(self) -> dict[str, Voiceprint]:
+        """A system that was trained here has been calibrated on these very surroundings."""
+        names = (
+            sorted(self.names(), key=digest)[:MOST_COLLEAGUES] if self.built.design.bundle else []
+        )
+        return {name: found for name in names if (found := self.find(name))}
+
     def names(self) -> list[str]:
+        self.engine()
         records = filter(None, map(read_json, self.folder.glob(f"*/{RECORD}")))
         return sorted({*self.built.speakers("enroll"), *(record["speaker"] for record in records)})
 
@@ -78,21 +87,25 @@ class ExperimentRoster(Roster):
                 raise UserError(f"{name} is in the experiment's {kind} set; choose another name")
 
     def find(self, name: str) -> Voiceprint | None:
+        engine = self.engine()
         if record := self._record(name):
             return self._added(record)
         built, known = self.built, self.built.speakers("enroll")
         key = name if name in known else as_id(name)  # a folder's name may have spaces
         if key not in known:
             return None
-        is_narrow = not (self._is_wide and self._engine.system.wide_band)
-        return Voiceprint(
-            built.model_of(key), built.gender_of(key), built.seconds_of(key), is_narrow
-        )
+        band = min(engine.calibration.bands) if engine.calibration else engine.corpus_band
+        if built.design.bundle:
+            band = engine.corpus_band
+        return Voiceprint(built.model_of(key), built.gender_of(key), built.seconds_of(key), band)
 
     def _cache(self, record: dict[str, Any]) -> tuple[Path, dict[str, str]]:
         """Where a speaker's voiceprint for this system is kept, and what it must be made from."""
         path = self._folder(record["speaker"]) / f"{self.system}.npz"
-        return path, {"made_from": digest([self.built.identity, record])}
+        calibration = self._engine.calibration
+        return path, {
+            "made_from": digest([self.built.identity, record, calibration and calibration.bands])
+        }
 
     def _added(self, record: dict[str, Any]) -> Voiceprint:
         path, notes = self._cache(record)

@@ -13,8 +13,8 @@ from dfasv.formats.audio import Recording
 from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
-from dfasv.maths.bandwidth import is_narrow
-from dfasv.systems.front_end import speech_seconds
+from dfasv.maths.bandwidth import Band
+from dfasv.systems.front_end import main_band, speech_seconds
 from dfasv.systems.recordings import Audio, read_segments
 from dfasv.systems.speech import only_speech
 
@@ -39,7 +39,7 @@ class Heard(NamedTuple):
     clips: list[Clip]  # those that hold speech
     recordings: list[Audio]  # their speech
     seconds: float
-    is_narrow: bool  # whether most of it is in the telephone band
+    band: Band  # of most of it
     passed_over: list[str]  # the names of the clips without speech
 
 
@@ -140,5 +140,4 @@ def hear(clips: Sequence[Clip]) -> Heard:
         raise UserError(f"{names}: no speech was found, and that is too little; {cure}")
     if seconds < LEAST_SECONDS:
         raise UserError(f"{names}: {seconds:.2f} s of speech is too little; {cure}")
-    narrow = speech_seconds([a for a in recordings if is_narrow(a.samples, a.rate)])
-    return Heard(spoken, recordings, seconds, narrow > seconds / 2, passed_over)
+    return Heard(spoken, recordings, seconds, main_band(recordings), passed_over)

@@ -7,6 +7,8 @@ from dfasv.maths.metrics import CostOptions
 from dfasv.verifying.engine import Engine, Voiceprint
 from dfasv.verifying.hearing import Heard
 
+MOST_COLLEAGUES = 32
+
 
 class Roster(ABC):
     @abstractmethod
@@ -23,6 +25,10 @@ class Roster(ABC):
 
     def everyone(self) -> dict[str, Voiceprint]:
         return {name: found for name in self.names() if (found := self.find(name))}
+
+    def colleagues(self) -> dict[str, Voiceprint]:
+        """Speakers whose scores show how impostors fare here, if it was calibrated elsewhere."""
+        return {}
 
     @abstractmethod
     def has_added(self, name: str) -> bool:

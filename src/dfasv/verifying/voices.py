@@ -13,12 +13,13 @@ import numpy as np
 
 from dfasv.errors import UserError
 from dfasv.formats.files import digest, read_json, status
+from dfasv.maths.bandwidth import Band
 from dfasv.systems import ready_made
 from dfasv.systems.bundle import Bundle, open_bundle
 from dfasv.verifying import storage
 from dfasv.verifying.engine import Engine, Voiceprint
 from dfasv.verifying.hearing import Heard
-from dfasv.verifying.roster import Roster
+from dfasv.verifying.roster import MOST_COLLEAGUES, Roster
 from dfasv.verifying.storage import Stored
 
 FORMAT = 1
@@ -69,7 +70,7 @@ class Voices(Roster):
     def engine(self) -> Engine:
         if not self._engine_is_stored and (record := self._record()):
             stored = self.folder / MODEL
-            if self.model and not ready_made.is_copy_of(stored, self.model):
+            if self.model and ready_made.identity_of(self.model) != record.get("identity"):
                 raise UserError(
                     f"{self.folder} holds voices for the model {record['model']}; leave out "
                     "--model, or enroll them in a new folder"
@@ -102,10 +103,17 @@ class Voices(Roster):
             )
 
     def everyone(self) -> dict[str, Voiceprint]:
+        return self._first(None)
+
+    def colleagues(self) -> dict[str, Voiceprint]:
+        return self._first(MOST_COLLEAGUES)
+
+    def _first(self, count: int | None) -> dict[str, Voiceprint]:
+        """In the order of their files' names, which is as good as random and always the same."""
         self._require_folder()
         folder = self.folder / SPEAKERS
-        files = (f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".npz"))
-        found = filter(None, map(self._stored, files))
+        files = sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".npz"))
+        found = filter(None, map(self._stored, files[:count]))
         return {stored.notes["speaker"]: stored.voiceprint for stored in found}
 
     def names(self) -> list[str]:
@@ -127,26 +135,29 @@ class Voices(Roster):
                 storage.make_private(self.folder / SPEAKERS)
                 ready_made.copy_model(model, self.folder / MODEL)
                 (self.folder / MODEL).chmod(storage.OWNER_ONLY_FILE)
+                record = {
+                    "format": FORMAT,
+                    "model": name,
+                    "identity": ready_made.identity_of(model),
+                }
                 with storage.writing_privately(self.folder / RECORD) as stream:
-                    stream.write(json.dumps({"format": FORMAT, "model": name}).encode())
+                    stream.write(json.dumps(record).encode())
                 self._engine_is_stored = True
             yield
 
     def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
         engine, earlier = self.engine(), self.find(name) if add else None
         gender = earlier.gender if earlier else engine.gender(heard, gender)
-        speech, seconds, is_narrow = (
-            engine.speech(heard, gender),
-            heard.seconds,
-            engine.is_narrow(heard),
-        )
+        speech, seconds = engine.speech(heard, gender), np.zeros(len(Band))
+        seconds[engine.band(heard)] = heard.seconds
         if earlier:
             before = storage.read_speech(self._file(name))
             speech = {key: np.concatenate([before[key], speech[key]]) for key in speech}
-            is_narrow = earlier.is_narrow if earlier.seconds > seconds else is_narrow
-            seconds += earlier.seconds
-        voiceprint = Voiceprint(engine.model(speech, gender), gender, seconds, is_narrow)
-        storage.write_voiceprint(self._file(name), Stored(voiceprint, {"speaker": name}), speech)
+            seconds += storage.read_voiceprint(self._file(name)).notes["seconds_by_band"]
+        model = engine.model(speech, gender)
+        voiceprint = Voiceprint(model, gender, float(seconds.sum()), int(seconds.argmax()))
+        notes = {"speaker": name, "seconds_by_band": seconds.tolist()}
+        storage.write_voiceprint(self._file(name), Stored(voiceprint, notes), speech)
         return voiceprint
 
     def forget(self, name: str) -> None:
