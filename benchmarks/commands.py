@@ -9,22 +9,26 @@ import shutil
 import statistics
 import timeit
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from corpora import as_wav, in_every_layout
-from timing import apart, benchmark_parser, megabytes_in, private_recipe, timed
+from timing import DFASV, apart, benchmark_parser, megabytes_in, private_recipe, timed
 
 from dfasv.api import Verifier
 from dfasv.commands import run
 from dfasv.formats.datadir import DataDir
+from dfasv.formats.files import digest
 from dfasv.formats.tables import write_rows
 from dfasv.formats.trials import entries
+from dfasv.pipeline.importing import existing
+from dfasv.verifying import storage
 
 ADAPTERS = "mve", "lr-mvse", "sim-lr-mvse", "e-mvse70", "sim-e-mvse70"
 CONDITIONS = "test-2s", "noise-10db", "reverb", "telephone"
-SPARSE_MODELS, MANY_TRIALS = 11, 10_000_000
+SPARSE_MODELS, MANY_TRIALS, CROWD = 11, 10_000_000, 1000
 
 
 def show(label: str, command: str, **environment: str) -> None:
@@ -127,19 +131,53 @@ def score_tools() -> None:
     show("utils/compare.py, ten million trials", "utils/compare.py key scores scores")
 
 
+def show_warm(label: str, call: Callable[[], object]) -> None:
+    times = timeit.repeat(call, number=1, repeat=9)
+    print(f"{label:44}{1000 * statistics.median(times):7.1f} ms", flush=True)
+
+
 def warm(exp: str, system: str) -> None:
     verifier = Verifier(exp, system)
-    times = timeit.repeat(lambda: verifier.verify(system, "ten.wav"), number=1, repeat=9)
-    print(f"Verifier.verify on 10 s, {system}: {1000 * statistics.median(times):.1f} ms")
+    show_warm(f"Verifier.verify on 10 s, {system}", lambda: verifier.verify(system, "ten.wav"))
 
 
-def verifying() -> None:
-    data = DataDir(Path("data/wav/enroll"))
+def write_recordings() -> None:
+    """One speaker's whole enrollment, and two pieces of 10 s."""
+    data = DataDir(Path("wav/enroll"))
     audio = data.table("wav.scp")
     files = [audio[key] for key in next(iter(data.utterances.values()))]
     speech = np.concatenate([soundfile.read(file)[0] for file in files])
     soundfile.write("long.wav", speech, 8000)
     soundfile.write("ten.wav", speech[:80_000], 8000)
+    soundfile.write("other.wav", speech[80_000:160_000], 8000)
+
+
+def warm_among_many(folder: str, model: str) -> None:
+    """The crowd is one speaker under many names."""
+    verifier = Verifier(folder, model=model)
+    verifier.enroll("ada", "long.wav")
+    show_warm(f"Verifier.verify on 10 s, {folder}", lambda: verifier.verify("ada", "ten.wav"))
+    [file] = Path(folder, "speakers").glob("*.npz")
+    stored = storage.read_voiceprint(file)
+    for name in map(str, range(1, CROWD)):
+        renamed = stored._replace(notes=stored.notes | {"speaker": name})
+        storage.write_voiceprint(file.with_stem(digest(name)), renamed)
+    show_warm(f"Verifier.identify among {CROWD:,}, {folder}", lambda: verifier.identify("ten.wav"))
+
+
+def ready_made(model: str) -> None:
+    folder = f"voices-{Path(model).stem}"
+    apart(warm_among_many, folder, model)
+    commands = {
+        "same": ["same", "ten.wav", "other.wav", "--model", model],
+        f"identify among {CROWD:,}": ["identify", folder, "ten.wav"],
+    }
+    for label, words in commands.items():
+        cost = timed(*DFASV, *words)
+        print(f"dfasv {label}, {folder}: {cost.seconds:.2f} s {cost.megabytes:.0f} MB", flush=True)
+
+
+def verifying() -> None:
     for exp, system in (("exp/conditions", "map+lr-mvse"), ("exp/best", "best")):
         words = f"--system {system} {exp} {system}"
         show(f"utils/enroll.py, {system}", f"utils/enroll.py {words} long.wav")
@@ -152,10 +190,15 @@ def main() -> None:
     every = demo, methods, best, studies, verifying, importers, sparse, score_tools
     groups, parser = {group.__name__: group for group in every}, benchmark_parser(__doc__)
     needs = "verifying needs best and studies, and score_tools needs methods"
-    parser.add_argument("--only", nargs="+", choices=groups, default=list(groups), help=needs)
+    parser.add_argument("--only", nargs="*", choices=groups, default=list(groups), help=needs)
+    parser.add_argument("--network", type=existing, help="campplus.onnx, for the dfasv command")
     given = parser.parse()
     private_recipe(given.work)
     apart(as_wav, given.data, Path("wav"))
+    apart(write_recordings)
+    ready_made("gmm")
+    if given.network:
+        ready_made(str(given.network))
     for name in given.only:
         groups[name]()
 

@@ -16,6 +16,9 @@ from dfasv.errors import UserError
 from dfasv.pipeline.experiment import recipe
 from dfasv.pipeline.importing import existing
 
+REJECTED = 1  # The status of a verification that says no.
+DFASV = sys.executable, "-c", "from dfasv.cli import main; main()"
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -29,7 +32,7 @@ def timed(*command: object, **environment: str) -> Cost:
         process = subprocess.Popen(list(map(str, command)), stdout=said, stderr=said, env=settings)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
+        if os.waitstatus_to_exitcode(status) not in (0, REJECTED):
             said.seek(0)
             raise UserError(f"{command} failed:\n{said.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
@@ -56,6 +59,6 @@ def benchmark_parser(description: str | None) -> Parser:
 
 def private_recipe(work: Path) -> None:
     """Go to a copy of the recipe in a new folder, away from the user's experiments."""
-    timed(sys.executable, "-c", "from dfasv.cli import main; main()", "init", work)
+    timed(*DFASV, "init", work)
     shutil.copytree(recipe() / "benchmarks", work / "benchmarks")
     os.chdir(work)
