@@ -24,7 +24,7 @@ from dfasv.pipeline.stage import Stage
 
 
 def read_corpus(data: Path) -> Corpus:
-    """As stage 1 wrote it, with the tests that are in none of its own trials."""
+    """The corpus as stage 1 wrote it, with the tests that are in none of its own trials."""
     problems = Problems()
     corpus = kaldi.read(data, False, problems)
     if (data / UNUSED / "utt2spk").exists():
@@ -34,7 +34,8 @@ def read_corpus(data: Path) -> Corpus:
 
 
 def write_condition(output: Output, folder: Path, data: Path) -> None:
-    base, problems = read_corpus(data), Problems()
+    base = read_corpus(data)
+    problems = Problems()
     tables.SEEN.clear()
     corpus = kaldi.read_condition(folder, base, problems)
     validate(corpus, problems, trains=bool(base.background.utterances))

@@ -21,6 +21,7 @@ from dfasv.formats.sources import parse_source
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import make_features
 from dfasv.pipeline import conf, shards, sharing
+from dfasv.pipeline.options import add_skip_bad_audio
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.shards import Shard, Treatment
 from dfasv.pipeline.stage import Stage
@@ -73,7 +74,7 @@ def extract(
 
 
 def expected_size(work: list[Shard], options: MfccOptions, treatment: Treatment) -> float:
-    """In bytes, and rather too few than too many."""
+    """A low guess at the bytes that the features will take."""
     if treatment.degradation:  # It may cut the audio short.
         return 0
     frames = SPEECH_SHARE * shards.rough_seconds(work) * 1000 / options.frame_shift
@@ -92,26 +93,29 @@ def notes_of_twins(stage: Stage, donor: Path, shared: dict[str, str]) -> dict[st
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
-    stage, problems = Stage(2, parser, MfccOptions), Problems()
+    add_skip_bad_audio(parser)
+    stage = Stage(2, parser, MfccOptions)
+    problems = Problems()
     for design, condition, each in stage.sets():
-        folder, options = stage.layout(design).features(each), stage.settings(MfccOptions, design)
+        folder = stage.layout(design).features(each)
+        options = stage.settings(MfccOptions, design)
         treatment, inputs, settings = stage.treatment(design, each)
         again = shards.reason_to_retry(stage.inspector.stamp(folder))
         if output := stage.begin(folder, inputs, [options, *settings], again=again):
             work = shards.shards(each.data)
             donor = stage.layout(design).features(condition.enroll)
             shared = sharing.share(output, donor, "feats", sharing.enrolled_twins(each, condition))
-            left = [[pair for pair in shard if pair[0] not in shared] for shard in work]
+            left = [[(key, item) for key, item in shard if key not in shared] for shard in work]
             left = [shard for shard in left if shard]
             jobs = [(shard, options, treatment, each.kind == "enroll") for shard in left]
-            noise = treatment.noise and treatment.noise.identity
+            noise = treatment.noise.identity if treatment.noise else None
             states = [digest([noise, [(k, item.state) for k, item in shard]]) for shard in left]
             notes = output.run(extract, jobs, states, expected_size(left, options, treatment))
             if shared:
                 notes.append(notes_of_twins(stage, donor, shared))
             skip, copies = stage.arguments.skip_bad_audio, treatment.copies
-            if faults := shards.check_utterances(output, work, notes, each.kind, skip, copies):
+            faults = shards.check_utterances(output, work, notes, each.kind, skip, copies)
+            if faults:
                 problems += faults
                 continue
             is_wide = (stage.experiment.data / conf.WIDE_BAND).exists()

@@ -30,13 +30,15 @@ from dfasv.systems.recordings import WIDE_RATE, Audio, read_segments
 
 BABBLE_SECONDS, MOST_TALKERS = 60, 40
 OWN_SECONDS = 600  # of the user's noises, shared out among the files
+ENOUGH_FILES = 200  # Of many more than this, only some are read.
 
 
 def background_babble(data: Path, half: int) -> np.ndarray | None:
-    """None if the background has no audio. The noise is then synthetic."""
+    """The babble of half of the speakers. Without audio it is None, and the noise is synthetic."""
     one_each = {item.speaker: (key, item) for key, item in read_items(data).items()}
     talkers = [one_each[speaker] for speaker in sorted(one_each)[half::2]]
-    chosen = talkers[:: max(1, len(talkers) // MOST_TALKERS)][:MOST_TALKERS]
+    stride = max(1, len(talkers) // MOST_TALKERS)
+    chosen = talkers[: stride * MOST_TALKERS : stride]
     recordings = [
         audio.at(WIDE_RATE).samples[: BABBLE_SECONDS * WIDE_RATE]
         for _, audio in audio_of(chosen)
@@ -47,10 +49,12 @@ def background_babble(data: Path, half: int) -> np.ndarray | None:
 
 def own_noises(folder: Path, output: Output) -> np.ndarray:
     """The start of each recording, all at one loudness."""
-    problems, parts = Problems(), []
+    problems = Problems()
+    parts = []
     tables.SEEN.clear()
     files = list(audio_files(folder, problems))
-    for file in files[:: max(1, len(files) // 200)]:
+    stride = max(1, len(files) // ENOUGH_FILES)
+    for file in files[::stride]:
         [audio] = read_segments(Source(str(file), channel=0), [Segment("")])
         if isinstance(audio, BadAudio):
             problems.append(f"{file}: {audio}; mend or remove it")
@@ -73,7 +77,8 @@ def main() -> None:
             copies = stage.settings(AugmentOptions, design).copies(each.kind)
             if not needs_noise([each.degradation, *copies]):
                 continue
-            folder, data = stage.layout(design).noise(each), experiment.background.data
+            folder = stage.layout(design).noise(each)
+            data = experiment.background.data
             own = experiment.recall().get("conditions", {}).get(each.condition, {}).get("noises")
             inputs = [] if own else [data, data / "utt2origin"]
             if output := stage.begin(folder, inputs, arguments={"noises": own}):

@@ -23,6 +23,7 @@ from dfasv.pipeline import conf, shards
 from dfasv.pipeline.assembly import Trained
 from dfasv.pipeline.experiment import Set
 from dfasv.pipeline.history import Link
+from dfasv.pipeline.options import add_skip_bad_audio
 from dfasv.pipeline.output import Output, Result
 from dfasv.pipeline.shards import Shard, Treatment
 from dfasv.pipeline.stage import Stage
@@ -45,7 +46,9 @@ def extract(
     digests: Digests,
     known: dict[str, np.ndarray],
 ) -> Result:
-    extractor, records, bad = trained.scorer.extractor, dict(known), {}
+    extractor = trained.scorer.extractor
+    records = dict(known)
+    bad = {}
     digest_of = {key: value for own in digests.values() for key, value in own.items()}
     new = [(key, item) for key, item in shard if not known.keys() >= set(digests[key].values())]
     for key, audio in treatment.apply(new):
@@ -59,7 +62,8 @@ def extract(
     for utterance in (key for key, _ in shard if key not in bad):
         has_speech = records[digest_of[utterance]][0] > 0
         for key in digests[utterance]:
-            frames, vector = records[digest_of[key]][0], records[digest_of[key]][1:]
+            record = records[digest_of[key]]
+            frames, vector = record[0], record[1:]
             shapes[key] = int(frames), len(vector)
             if has_speech:
                 vectors[key] = extractor.finished(vector)
@@ -68,7 +72,8 @@ def extract(
 
 
 def digests_of(shard: Shard, treatment: Treatment, method: object) -> Digests:
-    noise, digests = treatment.noise and treatment.noise.identity, {}
+    noise = treatment.noise.identity if treatment.noise else None
+    digests = {}
     for key, item in shard:
         forms = {key: treatment.degradation} | {copy_key(key, c): c for c in treatment.copies}
         digests[key] = {
@@ -79,8 +84,9 @@ def digests_of(shard: Shard, treatment: Treatment, method: object) -> Digests:
 
 
 def extracted_before(stage: Stage) -> Mapping[str, np.ndarray]:
-    """From all whole outputs. Even a stale one will do, as a digest says what made a record."""
-    inspector, root, archives = stage.inspector, stage.experiment.root, []
+    """The records of all whole outputs. A stale one will do, as a digest says what made each."""
+    inspector, root = stage.inspector, stage.experiment.root
+    archives = []
     for place in ("", "conditions/*/", "variants/*/", "variants/*/conditions/*/"):
         for scp in sorted(root.glob(f"{place}vectors/*/*/{EXTRACTED}.scp")):
             stamp = inspector.stamp(scp.parent)
@@ -90,7 +96,7 @@ def extracted_before(stage: Stage) -> Mapping[str, np.ndarray]:
 
 
 def embed(stage: Stage, design: Design, each: Set) -> list[str]:
-    """Returns what stops the run."""
+    """Extract a set's vectors from its audio. Returns the faults that stop the run."""
     layout = stage.vector_layout(design)
     treatment, inputs, augment = stage.treatment(design, each)
     settings = [stage.settings(conf.options_class(c), design) for c in design.extractor_confs]
@@ -105,8 +111,10 @@ def embed(stage: Stage, design: Design, each: Set) -> list[str]:
         stage.inspector.identity(layout.extractor),
         vars(settings[0]) | {"final_relu": None},  # it acts after the records
     ]
-    trained, before = Trained(design, output), extracted_before(stage)
-    work, jobs, states = shards.shards(each.data), [], []
+    trained = Trained(design, output)
+    before = extracted_before(stage)
+    work = shards.shards(each.data)
+    jobs, states = [], []
     reused = needed = 0
     for shard in work:
         digests = digests_of(shard, treatment, digest(method))
@@ -114,14 +122,15 @@ def embed(stage: Stage, design: Design, each: Set) -> list[str]:
         known = {value: before[value] for value in wanted if value in before}
         jobs.append((trained, shard, treatment, digests, known))
         states.append(digests)
-        reused, needed = reused + len(known), needed + len(wanted)
+        reused += len(known)
+        needed += len(wanted)
     log(f"  {reused} of {needed} were extracted before")
     notes = output.run(extract, jobs, states)
     return finish(stage, output, each, work, notes, treatment.copies)
 
 
 def take_over(stage: Stage, design: Design, each: Set) -> list[str]:
-    """Another tool's vectors. Returns what stops the run."""
+    """Copy a set's vectors from another tool's archives. Returns the faults that stop the run."""
     treatment, inputs, augment = stage.treatment(design, each)
     places = DataDir(each.data).table(f"{VECTORS}.scp")
     if not places:
@@ -137,8 +146,10 @@ def take_over(stage: Stage, design: Design, each: Set) -> list[str]:
     output = stage.begin(stage.vector_layout(design).vectors(each), inputs, augment)
     if not output:
         return []
-    work, vectors, bad = shards.shards(each.data), {}, {}
-    for key, _ in (utterance for shard in work for utterance in shard):
+    work = shards.shards(each.data)
+    keys = [key for shard in work for key, _ in shard]
+    vectors, bad = {}, {}
+    for key in keys:
         try:
             vectors[key] = read_vector(places.get(key))
         except UserError as error:
@@ -173,10 +184,11 @@ def finish(
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
+    add_skip_bad_audio(parser)
     stage = Stage(3, parser, NetworkOptions, algorithms=["systems/ivectors"])
     for design, condition in stage.vector_tasks():
-        make, problems = take_over if design.extractor == XVECTOR else embed, Problems()
+        make = take_over if design.extractor == XVECTOR else embed
+        problems = Problems()
         sets = stage.experiment.background, condition.enroll, condition.test
         for each in sets:
             problems += make(stage, design, each)

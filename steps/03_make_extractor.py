@@ -61,7 +61,8 @@ def train(output: Output, background: Path, options: IvectorOptions) -> None:
 
 
 def take_in(stage: Stage, design: Design) -> None:
-    folder, name = stage.vector_layout(design).extractor, design.extractor
+    folder = stage.vector_layout(design).extractor
+    name = design.extractor
     sources = {}
     if not name.startswith(hub.PREFIX):
         name = str(stage.experiment.home / name)

@@ -22,7 +22,8 @@ JOB_FRAMES = 50_000
 
 
 def select(trained: Trained, features: Folder, keys: list[str], group: str, top: int) -> Result:
-    learned, stored = trained.scorer.of(group), features.archive("feats")
+    learned = trained.scorer.of(group)
+    stored = features.archive("feats")
     findings = search(learned.ubm, learned.channel, top, [stored[key] for key in keys])
     return Result(findings_as_archives(findings, keys, group))
 
@@ -34,11 +35,14 @@ def main() -> None:
         inputs = [each.data, layout.features(each), layout.ubm, layout.channel]
         if output := stage.begin(layout.frames(each), inputs, [options]):
             trained, stored = Trained(design, output), stage.features(design, each)
-            frames, twins = stored.frame_counts(), enrolled_twins(each, condition)
-            donor, jobs, total = layout.frames(condition.enroll), [], 0
+            frames = stored.frame_counts()
+            twins = enrolled_twins(each, condition)
+            donor = layout.frames(condition.enroll)
+            jobs = []
+            total = 0
             for group, keys in stored.needed(trained.groups).items():
                 wanted = {key: twins[key] for key in keys if key in twins}
-                shared = set[str]()
+                shared: set[str] = set()
                 for kind in ("gselect", "chosen", "factors"):
                     shared.update(share(output, donor, f"{kind}_{group}", wanted))
                 left = {key: frames[key] for key in keys if frames[key] and key not in shared}

@@ -21,18 +21,23 @@ from dfasv.pipeline.store import StoredSet, pack
 
 
 def train(trained: Trained, stored: StoredSet, group: str, options: ChannelOptions) -> Result:
-    system, frames = trained.scorer, stored.frame_counts()
-    ubm, length = system.of(group).ubm, system.front_end.frames(options.piece_seconds)
+    system = trained.scorer
+    ubm = system.of(group).ubm
+    frames = stored.frame_counts()
+    length = system.front_end.frames(options.piece_seconds)
     speakers = (speaker for speaker, own in stored.genders(trained.groups).items() if own == group)
     available = {s: sum(frames[u] for u in stored.utterances[s]) // length for s in speakers}
-    if not (shares := share_out(available, ubm, options)):
+    shares = share_out(available, ubm, options)
+    if not shares:
         raise UserError(
             f"channel.conf: no background speaker of UBM '{group}' has two pieces; "
             "lower --piece-seconds"
         )
-    features, total, start = stored.features.archive("feats"), sum(shares.values()), 0
+    features = stored.features.archive("feats")
+    total = sum(shares.values())
     counts = np.empty((total, len(ubm.means)), np.float32)
     offsets = np.empty((total, ubm.means.size), np.float32)
+    start = 0
     for speaker, share in shares.items():
         speech = np.concatenate([features[u] for u in stored.utterances[speaker] if frames[u]])
         [aligned] = system.align([speech], group)

@@ -33,7 +33,8 @@ def main() -> None:
         inputs = [background.data, layout.features(background)]
         if output := stage.begin(layout.ubm, inputs, [options]):
             stored = stage.features(design, background)
-            frames, genders = stored.frame_counts(), stored.data.table("spk2gender")
+            frames = stored.frame_counts()
+            genders = stored.data.table("spk2gender")
             lengths: dict[str, dict[str, int]] = defaultdict(dict)
             for speaker, utterances in stored.utterances.items():
                 group = POOLED if options.pooled else genders.get(speaker, POOLED)

@@ -30,7 +30,8 @@ def recordings_of(
 ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """Each utterance's cepstra, and perhaps a VAD of its own. Audio is read only when asked for."""
     kept, vad = stored.features.archive("cepstra"), stored.features.archive("vad")
-    segments_of, made = by_recording(utterances), dict[str, np.ndarray | BadAudio]()
+    segments_of = by_recording(utterances)
+    made: dict[str, np.ndarray | BadAudio] = {}
     for key, item in utterances:
         if key in kept:
             made[key] = kept[key]
@@ -45,12 +46,14 @@ def recordings_of(
                 "corpus has moved, give its new place with --corpus-dir"
             )
         if len(cepstra):
-            yield cepstra, vad[key] > 0 if key in vad else None
+            speech = vad[key] > 0 if key in vad else None
+            yield cepstra, speech
 
 
 def cut(trained: Trained, stored: StoredSet, models: dict[str, Shard], group: str) -> Result:
-    system, seconds = trained.scorer, trained.design.seconds
-    features, aligned = stored.features.archive("feats"), {}
+    system = trained.scorer
+    features = stored.features.archive("feats")
+    aligned = {}
     for model, utterances in models.items():
         readable = [(key, item) for key, item in utterances if key in features]
         if is_finished(system.front_end):
@@ -58,9 +61,8 @@ def cut(trained: Trained, stored: StoredSet, models: dict[str, Shard], group: st
         else:
             recordings = recordings_of(readable, stored, system.front_end)
             aligned[model] = system.first_seconds(recordings, group)
-    short = [
-        frames for frames in aligned.values() if len(frames.rows) < system.front_end.frames(seconds)
-    ]
+    wanted = system.front_end.frames(trained.design.seconds)
+    short = [frames for frames in aligned.values() if len(frames.rows) < wanted]
     return Result(frames_as_archives(aligned, group, system.dim), len(short))
 
 

@@ -22,9 +22,12 @@ MODELS_PER_JOB = 10
 
 
 def cut(trained: Trained, models: list[tuple[str, Shard]]) -> Result:
-    system, packed, short = trained.scorer, {}, 0
+    system = trained.scorer
+    packed = {}
+    short = 0
     for model, utterances in models:
-        recordings, missing = [], trained.design.seconds
+        recordings = []
+        missing = trained.design.seconds
         for _, audio in audio_of(utterances):
             if isinstance(audio, Audio):
                 recordings.append(audio)

@@ -33,7 +33,8 @@ def enroll(trained: Trained, stored: StoredSpeech, speakers: Sequence[str], gend
 
 def too_many_to_store(trained: Trained, stored: StoredSpeech) -> bool:
     """Whether there are very many MAP models, which would take more room than their features."""
-    design, count = trained.design, len(stored.utterances)
+    design = trained.design
+    count = len(stored.utterances)
     if count <= MANY_MODELS or design.enroll != "map" or design.seconds or design.extractor:
         return False
     size = size_of_means(trained.scorer, stored.genders(trained.groups))
@@ -44,8 +45,10 @@ def main() -> None:
     stage = Stage(4, Parser(__doc__), algorithms=["maths/scoring"])
     for design, condition in stage.tasks():
         layout = stage.layout(design)
-        folder, inputs = layout.first_models(condition.enroll), layout.speech(condition.enroll)
-        settings, scripts = list[Options](), VECTOR_METHOD
+        folder = layout.first_models(condition.enroll)
+        inputs = layout.speech(condition.enroll)
+        settings: list[Options] = []
+        scripts = VECTOR_METHOD
         if not design.extractor:
             method = stage.plugin("enroll", design)
             settings, scripts = list(method.options), [method.path]

@@ -16,6 +16,7 @@ from dfasv.formats.tables import write_rows
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.pipeline import shards
 from dfasv.pipeline.built import BUNDLE
+from dfasv.pipeline.options import add_skip_bad_audio
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import Folder, models_as_archives
@@ -25,7 +26,9 @@ from dfasv.systems.ready_made import copy_model
 
 
 def enroll(model: Folder, speaker: str, utterances: shards.Shard, gender: str) -> Result:
-    system, recordings, shapes, bad = open_bundle(model.path / BUNDLE).system, [], {}, {}
+    system = open_bundle(model.path / BUNDLE).system
+    recordings = []
+    shapes, bad = {}, {}
     for key, audio in shards.audio_of(utterances):
         if isinstance(audio, BadAudio):
             bad[key] = shards.explained(audio)
@@ -43,9 +46,11 @@ def enroll(model: Folder, speaker: str, utterances: shards.Shard, gender: str) -
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
+    add_skip_bad_audio(parser)
     stage = Stage(4, parser)
-    for design, condition in (task for task in stage.all_tasks() if task[0].bundle):
+    for design, condition in stage.all_tasks():
+        if not design.bundle:
+            continue
         layout, data = stage.layout(design), condition.enroll.data
         if output := stage.begin(layout.bundle, arguments={"model": design.bundle}):
             copy_model(design.bundle, output.file(BUNDLE))
@@ -55,10 +60,12 @@ def main() -> None:
 
         inputs = [data, data / "utt2origin", layout.bundle]
         if output := stage.begin(layout.models(condition.enroll), inputs):
-            work, genders = shards.by_speaker(data), stage.folder(data).table("spk2gender")
+            work = shards.by_speaker(data)
+            genders = stage.folder(data).table("spk2gender")
             model = stage.folder(layout.bundle)
             jobs = [(model, name, work[name], genders.get(name, POOLED)) for name in work]
-            notes, skip = output.run(enroll, jobs), stage.arguments.skip_bad_audio
+            notes = output.run(enroll, jobs)
+            skip = stage.arguments.skip_bad_audio
             faults = shards.check_utterances(output, list(work.values()), notes, "enroll", skip)
             Problems(faults).raise_any(shards.BAD_AUDIO_CURE)
             write_rows(output.file("spk2gender"), (note["gender"] for note in notes))

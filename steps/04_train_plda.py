@@ -20,7 +20,8 @@ def main() -> None:
         inputs = [stage.experiment.background.data, layout.background]
         if output := stage.begin(layout.backend, inputs, [options]):
             speakers = StoredVectors.from_links([stage.link(path) for path in inputs]).by_speaker()
-            output.save({"plda": pack(vars(train_plda(list(speakers.values()), options)))})
+            plda = train_plda(list(speakers.values()), options)
+            output.save({"plda": pack(vars(plda))})
             output.finish()
 
 

@@ -16,7 +16,8 @@ from dfasv.pipeline.store import pack
 
 
 def prepare(trained: Trained, group: str) -> Result:
-    method, background = trained.scorer.method, trained.scorer.of(group).background
+    method = trained.scorer.method
+    background = trained.scorer.of(group).background
     if len(background.speakers) < 2:
         raise UserError(
             f"{method.path.stem} needs 2 background speakers with speech for UBM '{group}'; "

@@ -42,7 +42,9 @@ def model_batches(stored: StoredSpeech, groups: Sequence[str]) -> Iterator[tuple
 
 def main() -> None:
     stage = Stage(5, Parser(__doc__), CohortOptions, algorithms=["systems/cohorts"])
-    for design, condition in (task for task in stage.tasks() if task[0].adapter):
+    for design, condition in stage.tasks():
+        if not design.adapter:
+            continue
         layout, enroll = stage.layout(design), condition.enroll
         options = stage.settings(CohortOptions, design)
         speech = [*layout.speech(enroll), *layout.speech(stage.experiment.background)]

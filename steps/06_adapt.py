@@ -24,10 +24,7 @@ from dfasv.pipeline.jobs import speaker_batches
 from dfasv.pipeline.models import StoredModels, read_cohorts, size_of_means, store_only_some
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.stage import Stage
-from dfasv.pipeline.store import (
-    models_as_archives,
-    most_eigenvoices,
-)
+from dfasv.pipeline.store import models_as_archives, most_eigenvoices
 from dfasv.pipeline.vector_store import StoredSpeech
 from dfasv.settings import Options
 from dfasv.systems.design import Design
@@ -52,11 +49,12 @@ def adapt(
     models, seconds, rows = {}, [], []
     for name, cohort in cohorts.items():
         speech = stored.speaker(name, gender)
-        models[name], history, taken = trained.scorer.adapt(
-            speech, first.model(name, gender, trained.scorer), cohort, gender
-        )
-        seconds.append(taken)
-        rows += [(name, i, f"{loss:.6g}", int(p), int(n)) for i, (loss, p, n) in enumerate(history)]
+        model = first.model(name, gender, trained.scorer)
+        adaptation = trained.scorer.adapt(speech, model, cohort, gender)
+        models[name] = adaptation.model
+        seconds.append(adaptation.seconds)
+        for iteration, (loss, positives, negatives) in enumerate(adaptation.history):
+            rows.append((name, iteration, f"{loss:.6g}", int(positives), int(negatives)))
     return Result(models_as_archives(models), (median(seconds), rows))
 
 
@@ -73,8 +71,10 @@ def method_of(stage: Stage, design: Design, enroll: Set) -> Method:
         options = stage.settings(options_class("feedback"), design)
         each = vars(options)["vectors_per_speaker"]
         return Method(LIBRARY / "maths/vector_dfa.py", [options], [], each)
-    layout, inputs = stage.layout(design), []
-    plugin, dfa = stage.plugin("adapt", design), stage.settings(DfaOptions, design)
+    layout = stage.layout(design)
+    plugin = stage.plugin("adapt", design)
+    dfa = stage.settings(DfaOptions, design)
+    inputs = []
     if plugin.wants("eigenvoices"):
         inputs.append(layout.eigenvoices)
         most = most_eigenvoices(stage.folder(layout.background), stage.folder(enroll.data))
@@ -84,7 +84,9 @@ def method_of(stage: Stage, design: Design, enroll: Set) -> Method:
 
 def main() -> None:
     stage = Stage(6, Parser(__doc__), DfaOptions, algorithms=["maths/adaptation"])
-    for design, condition in (task for task in stage.tasks() if task[0].adapter):
+    for design, condition in stage.tasks():
+        if not design.adapter:
+            continue
         layout, enroll = stage.layout(design), condition.enroll
         method = method_of(stage, design, enroll)
         speech = [*layout.speech(enroll), *layout.speech(stage.experiment.background)]
@@ -104,9 +106,9 @@ def main() -> None:
             seconds, histories = zip(*output.run(adapt, jobs, size=size), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
             most = method.negatives_per_speaker * max(map(len, cohorts.values()))
-            output.notes.update(
-                seconds=median(seconds), negatives=min(most, design.negatives or most)
-            )
+            if design.negatives:
+                most = min(most, design.negatives)
+            output.notes.update(seconds=median(seconds), negatives=most)
             output.finish()
 
 

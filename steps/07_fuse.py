@@ -21,9 +21,10 @@ from dfasv.systems.fusion import fuse
 
 
 def fusions(given: Namespace, designs: list[Design]) -> Iterator[Design]:
-    """One for each enrollment method or extractor, and each length. Of those, it takes the system
-    listed last, which has every option that was given."""
-    for design in {(d.enroll, d.extractor, d.seconds): d for d in designs}.values():
+    """A fusion for each enrollment method or extractor, at each enrollment length."""
+    # Of the systems that share these, the one listed last has every option that was given.
+    fullest = {(design.enroll, design.extractor, design.seconds): design for design in designs}
+    for design in fullest.values():
         method = short_name(design.extractor or design.enroll)
         title = given.title or ("best" if method == "map" else f"best-{method}")
         members = [replace(design, variant=variant).name for variant in given.members]
@@ -48,7 +49,9 @@ def main() -> None:
     given, experiment = stage.arguments, stage.experiment
     if given.members or given.systems:
         stage.designs = list(fusions(given, stage.designs))
-    for design, condition in (task for task in stage.all_tasks() if task[0].members):
+    for design, condition in stage.all_tasks():
+        if not design.members:
+            continue
         members = [experiment.scores(name, condition.name) for name in design.members]
         if output := stage.begin_scores(design, condition, [condition.trials, *members]):
             scores = fuse(design, [load_scores(member) for member in members])

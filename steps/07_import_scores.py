@@ -32,20 +32,18 @@ def main() -> None:
             raise UserError(f"--scores {entry}: write NAME:FILE")
         if (where or MAIN) not in conditions:
             raise UserError(f"--scores {entry}: no condition {where}; {suggest(where, conditions)}")
-        condition, path = conditions[where or MAIN], Path(file).resolve()
-        folder, design = (
-            stage.experiment.scores(name, condition.name),
-            Design(title=name, outside=True),
-        )
+        condition = conditions[where or MAIN]
+        path = Path(file).resolve()
+        folder = stage.experiment.scores(name, condition.name)
+        design = Design(title=name, outside=True)
         made = stage.inspector.stamp(folder)
         if made and not Design.from_record(made.arguments).outside:
             raise UserError(f"--scores {entry}: {name} is a system of ours; choose another name")
         again = "another file" if made and str(path) not in made.sources else None
         if made and columns and columns != made.notes.get("columns"):
             again = "other columns"
-        if output := stage.begin(
-            folder, [condition.trials], arguments=design.record(), again=again
-        ):
+        inputs = [condition.trials]
+        if output := stage.begin(folder, inputs, arguments=design.record(), again=again):
             trials = read_trials(condition.trials)
             output.stamp.sources = {str(path): status(path)}
             save_scores(output, trials, read_scores(path, trials, columns))

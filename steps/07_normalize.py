@@ -34,7 +34,9 @@ def of_tests(folder: Folder, trials: Trials, genders: dict[str, str]) -> np.ndar
 
 def main() -> None:
     stage = Stage(7, Parser(__doc__))
-    for design, condition in (task for task in stage.tasks() if task[0].norm):
+    for design, condition in stage.tasks():
+        if not design.norm:
+            continue
         layout = stage.layout(design)
         raw = stage.experiment.scores(design.unnormalized.name, condition.name)
         by_model, by_test = layout.model_norm(condition.enroll), layout.test_norm(condition.test)
@@ -44,7 +46,9 @@ def main() -> None:
         if design.t_normed:
             inputs.append(by_test)
         if output := stage.begin_scores(design, condition, inputs):
-            trained, trials, sides = Trained(design, output), read_trials(condition.trials), []
+            trained = Trained(design, output)
+            trials = read_trials(condition.trials)
+            sides = []
             if design.z_normed:
                 sides.append(table(stage.folder(by_model), "moments", trials.models)[trials.model])
             if design.t_normed:

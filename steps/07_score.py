@@ -23,21 +23,26 @@ from dfasv.pipeline.vector_store import StoredSpeech
 def score_block(
     trained: Trained, stored: StoredSpeech, models: StoredModels, block: Block, number: int
 ) -> Result:
-    system, tests = trained.scorer, stored.segments(block.tests, block.gender)
+    system = trained.scorer
+    tests = stored.segments(block.tests, block.gender)
     claimed = [models.model(name, block.gender, system) for name in block.tried]
     scores = system.score_trials(claimed, tests, list(block.tried.values()), block.gender)
     return Result({"blocks": {str(number): np.concatenate(scores)}})
 
 
 def main() -> None:
-    stage, read = Stage(7, Parser(__doc__), algorithms=["maths/scoring"]), cache(read_trials)
-    for design, condition in stage.tasks():
-        design, enroll, test = design.unnormalized, condition.enroll, condition.test
+    stage = Stage(7, Parser(__doc__), algorithms=["maths/scoring"])
+    read = cache(read_trials)  # Several systems share a list, which may be long.
+    for requested, condition in stage.tasks():
+        design = requested.unnormalized
+        enroll, test = condition.enroll, condition.test
         layout = stage.layout(design)
         inputs = [condition.trials, enroll.data, *layout.speech(test), layout.models(enroll)]
         if output := stage.begin_scores(design, condition, inputs):
-            trained, trials = Trained(design, output), read(condition.trials)
-            stored, models = stage.speech(design, test), stage.models(layout.models(enroll))
+            trained = Trained(design, output)
+            trials = read(condition.trials)
+            stored = stage.speech(design, test)
+            models = stage.models(layout.models(enroll))
             genders = stage.speech(design, enroll).genders(trained.groups)
             blocks, rows = trial_blocks(trials, genders, stored.frame_counts())
             output.run(score_block, [(trained, stored, models, b, n) for n, b in enumerate(blocks)])

@@ -38,7 +38,8 @@ def of_tests(trained: Trained, stored: StoredSpeech, tests: Sequence[str], gende
 def z_norm(stage: Stage, design: Design, condition: Condition) -> None:
     layout, enroll = stage.layout(design), condition.enroll
     impostors = [*layout.speech(stage.experiment.background), layout.background]
-    inputs, options = [*impostors, layout.models(enroll)], stage.settings(NormOptions, design)
+    inputs = [*impostors, layout.models(enroll)]
+    options = stage.settings(NormOptions, design)
     if output := stage.begin(layout.model_norm(enroll), inputs, [options]):
         trained, models = Trained(design, output), stage.models(layout.models(enroll))
         work = speaker_batches(stage.speech(design, enroll).genders(trained.groups))

@@ -16,6 +16,7 @@ from dfasv.formats.trials import read_trials
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.pipeline import shards
 from dfasv.pipeline.built import BUNDLE
+from dfasv.pipeline.options import add_skip_bad_audio
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.scorefiles import save_scores
 from dfasv.pipeline.shards import Shard, Treatment
@@ -29,13 +30,15 @@ def score(
     model: Folder, models: Folder, tests: Shard, treatment: Treatment, tried: dict[str, list[str]]
 ) -> Result:
     """`tried` lists each test's models."""
-    system, genders = open_bundle(model.path / BUNDLE).system, models.table("spk2gender")
+    system = open_bundle(model.path / BUNDLE).system
+    genders = models.table("spk2gender")
     scores, shapes, bad = {}, {}, {}
     for key, audio in treatment.apply(tests):
         if isinstance(audio, BadAudio):
             bad[key] = shards.explained(audio)
         elif seconds := speech_seconds([audio]):
-            shapes[key], scores[key] = (MfccOptions().frames(seconds), 0), np.empty(len(tried[key]))
+            shapes[key] = MfccOptions().frames(seconds), 0
+            scores[key] = np.empty(len(tried[key]))
             for gender in {genders[name] for name in tried[key]}:
                 places = [n for n, name in enumerate(tried[key]) if genders[name] == gender]
                 claimed = [models.model(tried[key][n]) for n in places]
@@ -46,24 +49,30 @@ def score(
 
 def main() -> None:
     parser = Parser(__doc__)
-    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
+    add_skip_bad_audio(parser)
     stage = Stage(7, parser)
-    for design, condition in (task for task in stage.all_tasks() if task[0].bundle):
+    for design, condition in stage.all_tasks():
+        if not design.bundle:
+            continue
         layout = stage.layout(design)
         treatment, audio, _ = stage.treatment(design, condition.test)
         made_from = [layout.bundle, layout.models(condition.enroll)]
         if output := stage.begin_scores(design, condition, [condition.trials, *audio, *made_from]):
-            trials, rows = read_trials(condition.trials), defaultdict(list)
+            trials = read_trials(condition.trials)
+            rows = defaultdict(list)
             for row, test in enumerate(trials.test):
                 rows[trials.tests[test]].append(row)
             work = [
-                [u for u in shard if u[0] in rows] for shard in shards.shards(condition.test.data)
+                [(key, item) for key, item in shard if key in rows]
+                for shard in shards.shards(condition.test.data)
             ]
-            folders, jobs = list(map(stage.folder, made_from)), []
+            folders = [stage.folder(path) for path in made_from]
+            jobs = []
             for shard in work:
                 tried = {t: [trials.models[m] for m in trials.model[rows[t]]] for t, _ in shard}
                 jobs.append((*folders, shard, treatment, tried))
-            notes, skip = output.run(score, jobs), stage.arguments.skip_bad_audio
+            notes = output.run(score, jobs)
+            skip = stage.arguments.skip_bad_audio
             faults = shards.check_utterances(output, work, notes, "test", skip)
             Problems(faults).raise_any(shards.BAD_AUDIO_CURE)
             scores = np.full(len(trials), np.nan)

@@ -34,10 +34,12 @@ def require_scores(stage: Stage) -> None:
 
 
 def main() -> None:
-    parser, kinds = Parser(__doc__), (CalibrationOptions, CostOptions, BootstrapOptions)
+    parser = Parser(__doc__)
+    kinds = CalibrationOptions, CostOptions, BootstrapOptions
     parser.add_argument("--calibrate-on", metavar="NAME", help="another experiment, or none")
     stage = Stage(8, parser, *kinds, algorithms=["evaluation/measuring"])
-    experiment, options = stage.experiment, [stage.settings(kind) for kind in kinds]
+    experiment = stage.experiment
+    options = [stage.settings(kind) for kind in kinds]
     require_scores(stage)
     other = stage.arguments.calibrate_on or experiment.recall().get("calibrate_on", "none")
     if other == experiment.root.name:
@@ -45,14 +47,12 @@ def main() -> None:
 
     outputs, jobs = [], []
     for condition in stage.conditions:
-        fresh = (
-            name for name, stale in stage.inspector.scored(condition.name).items() if not stale
-        )
-        for name in fresh:
+        for name in stage.inspector.fresh_systems(condition.name):
             borrowed = None if other == "none" else borrowed_calibration(experiment, other, name)
             scores = experiment.scores(name, condition.name)
-            folder, inputs = experiment.metrics(name, condition.name), [condition.data, scores]
-            arguments = {"borrowed": borrowed and [other, borrowed.record()]}
+            folder = experiment.metrics(name, condition.name)
+            inputs = [condition.data, scores]
+            arguments = {"borrowed": [other, borrowed.record()] if borrowed else None}
             if output := stage.begin(folder, inputs, options, arguments=arguments):
                 outputs.append(output)
                 version = stage.inspector.identity(condition.data)
@@ -62,7 +62,8 @@ def main() -> None:
 
     lent = f"Calibration was trained on the trials of the experiment {other}."
     for i, measured in stage.runner.unordered(measure, jobs):
-        output, (condition, version, _, borrowed, _) = outputs[i], jobs[i]
+        output = outputs[i]
+        condition, version, _, borrowed, _ = jobs[i]
         remark = lent if borrowed else CROSS_VALIDATED
         if measured.ratios is None:
             remark = UNCALIBRATED

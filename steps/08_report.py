@@ -44,7 +44,8 @@ def chosen_labels(stage: Stage, names: list[str]) -> dict[str, str]:
 
 def split_results(experiment: Experiment) -> list[dict[str, Any]]:
     """The metrics of each system on each split of --sweep folders.seed, where they are fresh."""
-    rows, remembered = [], experiment.recall()
+    remembered = experiment.recall()
+    rows = []
     for name in dict.fromkeys(remembered.get("splits", {}).values()):
         split = experiment.sibling(name)
         if split.recall().get("conf") != remembered.get("conf"):
@@ -62,11 +63,14 @@ def main() -> None:
     meaning = "the systems in the figures and the LaTeX, as in map,best:Ours; or all"
     parser.add_argument("--show", metavar="LIST", help=meaning)
     stage = Stage(8, parser)
-    experiment, (names, left_out) = stage.experiment, fresh_systems(stage)
-    labels, splits = chosen_labels(stage, names[MAIN]), split_results(experiment)
+    experiment = stage.experiment
+    names, left_out = fresh_systems(stage)
+    labels = chosen_labels(stage, names[MAIN])
+    splits = split_results(experiment)
     notes = left_out + list(experiment.recall().get("remarks", {}).values())
 
-    folder, files = experiment.root, sorted((LIBRARY / "evaluation" / "report").glob("*.*"))
+    folder = experiment.root
+    files = sorted((LIBRARY / "evaluation" / "report").glob("*.*"))
     files.append(LIBRARY / "evaluation" / "plots.py")
     inputs = [experiment.data, *(experiment.metrics(s, c) for c in names for s in names[c])]
     # Figures and settings are in the stamps, and may change where no file does.

@@ -29,8 +29,10 @@ class Parser(argparse.ArgumentParser):
         super().__init__(prog, description=description, allow_abbrev=False, **more)
 
     def _respelled(self, words: Sequence[str] | None, strict: bool) -> list[str]:
-        words, known = list(sys.argv[1:] if words is None else words), self._option_string_actions
-        for i, word in enumerate(words[: words.index("--")] if "--" in words else words):
+        words = list(sys.argv[1:] if words is None else words)
+        known = self._option_string_actions
+        end_of_options = words.index("--") if "--" in words else len(words)
+        for i, word in enumerate(words[:end_of_options]):
             name, equals, value = word.partition("=")
             if name.startswith("--"):
                 words[i] = name.replace("_", "-") + equals + value
@@ -61,7 +63,13 @@ def positive(kind: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    return lambda text: list(dict.fromkeys(kind(w.strip()) for w in text.split(",") if w.strip()))
+    """An argument type for values with commas between them. A repeated value counts once."""
+
+    def convert(text: str) -> list[Any]:
+        words = [word.strip() for word in text.split(",")]
+        return list(dict.fromkeys(kind(word) for word in words if word))
+
+    return convert
 
 
 def log(text: str) -> None:
@@ -94,7 +102,8 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     except MemoryError:
         message = "out of memory. A stage keeps its finished jobs: run it with a smaller --nj"
     except KeyboardInterrupt:
-        status, message = 128 + signal.SIGINT, "interrupted; the same command resumes"
+        status = 128 + signal.SIGINT
+        message = "interrupted; the same command resumes"
     except Exception:  # a fault of ours, which must not look like a rejection
         import traceback
 
@@ -109,9 +118,11 @@ def run(main: Callable[[], int | None]) -> NoReturn:
 
 def leave(status: Any) -> NoReturn:
     """End the process at once. Skipping the interpreter's clean-up saves a tenth of a second."""
-    for child in getattr(sys.modules.get("multiprocessing"), "active_children", list)():
-        child.kill()
-        child.join()
+    multiprocessing = sys.modules.get("multiprocessing")  # Without it there are no workers.
+    if multiprocessing:
+        for child in multiprocessing.active_children():
+            child.kill()
+            child.join()
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(status or 0)

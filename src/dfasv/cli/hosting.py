@@ -17,16 +17,25 @@ INTERRUPTED = 128 + signal.SIGINT
 
 
 def _next_command(requests: IO[bytes]) -> list[str]:
-    """Words that each end in a zero byte, the first of them their count. Empty at the end."""
+    """The shell sends the number of words, then the words. At its end the command is empty."""
+    count = _next_word(requests)
+    if not count:
+        return []
+    return [_next_word(requests) for _ in range(int(count))]
 
-    def word() -> str:
-        return os.fsdecode(b"".join(iter(lambda: requests.read(1).strip(b"\0"), b"")))
 
-    return [word() for _ in range(int(word() or 0))]
+def _next_word(requests: IO[bytes]) -> str:
+    """Each word ends in a zero byte."""
+    word = b""
+    while True:
+        byte = requests.read(1)
+        if byte in (b"\0", b""):
+            return os.fsdecode(word)
+        word += byte
 
 
 def host(script: str, words: list[str], environment: dict[str, str]) -> int:
-    """Returns the script's exit status."""
+    """Run the script and the commands that it sends. Returns the script's exit status."""
     requests, their_requests = os.pipe()
     their_answers, answers = os.pipe()
     pipes = {"DFASV_REQUESTS": str(their_requests), "DFASV_ANSWERS": str(their_answers)}
@@ -44,8 +53,9 @@ def host(script: str, words: list[str], environment: dict[str, str]) -> int:
             if status == INTERRUPTED:
                 shell.kill()
                 return status
-            if pool := sys.modules.get("dfasv.pipeline.pool"):
-                pool.end_workers(wait=not status)
+            pool = sys.modules.get("dfasv.pipeline.pool")  # It is loaded only if jobs have run.
+            if pool:
+                pool.end_workers(wait=status == 0)
             sys.stdout.flush()
             os.write(answers, f"{status}\n".encode())
     return shell.wait()

@@ -16,7 +16,8 @@ def init(parser: Parser, words: list[str]) -> None:
     from dfasv.systems.plugins import packaged_recipe
 
     parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
-    target, source = parser.parse(words).folder, packaged_recipe()
+    target = parser.parse(words).folder
+    source = packaged_recipe()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UserError(f"{target} is not empty; name a new folder")
     for folder in ("data", "exp"):

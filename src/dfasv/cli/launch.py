@@ -34,7 +34,9 @@ def which_experiment(words: list[str]) -> tuple[Experiment, str | None]:
     for flag in ("--name", "--corpus", "--corpus-dir"):
         parser.add_argument(flag)
     given = parser.parse_known(words)
-    name = given.name or (given.corpus_dir and Path(given.corpus_dir).expanduser().resolve().name)
+    name = given.name
+    if not name and given.corpus_dir:
+        name = Path(given.corpus_dir).expanduser().resolve().name
     if not name and given.corpus != "demo":
         name = latest()
     name = name or "demo"
@@ -49,6 +51,7 @@ def which_experiment(words: list[str]) -> tuple[Experiment, str | None]:
 
 
 def make_parser(script: Path) -> Parser:
+    # A script's help is the comment between its first line and its `set -e`.
     header = script.read_text("utf-8").partition("\nset -")[0].splitlines()[1:]
     parser = Parser("\n".join(line[2:] for line in header), script.name, epilog=MORE_HELP)
     add = parser.add_argument
@@ -94,7 +97,9 @@ def parse(script: Path, words: list[str], experiment: Experiment, kind: str | No
 
 def check_designs(designs: list[Design], experiment: Experiment) -> None:
     """Find a wrong method or setting before the first stage, not an hour later."""
-    for design in (design for design in designs if design.trained_here and not design.extractor):
+    for design in designs:
+        if design.extractor or not design.trained_here:
+            continue
         plugins.load("enroll", design.enroll, experiment.home)
         if design.adapter:
             plugins.load("adapt", design.adapter, experiment.home)
@@ -133,7 +138,8 @@ def run_splits(
         if int(seed) != int(corpus.get("--seed", 0)):
             splits[seed] += f"@seed={seed}"
             own = [f"--corpus={corpus['kind']}", *importing.as_words(corpus | {"--seed": seed})]
-            if folder := experiment.recall().get("conf"):
+            folder = experiment.recall().get("conf")
+            if folder:
                 own.append(f"--conf={experiment.home / folder}")
             if subprocess.run([script, *words, *own, f"--name={splits[seed]}"]).returncode:
                 raise UserError(f"the split with --seed {seed} failed; see above")
@@ -146,7 +152,8 @@ def main() -> int:
     with chdir(os.environ["DFASV_CALLED_FROM"]):
         experiment, kind = which_experiment(words)
         given, corpus = parse(Path(script), words, experiment, kind)
-        name, is_nested = experiment.root.name, HELD in os.environ
+        name = experiment.root.name
+        is_nested = HELD in os.environ
         is_outermost = os.environ.get(HELD) != str(experiment.root)
         if is_outermost:
             print(f"experiment {name}: data/{name}, exp/{name}", flush=True)
@@ -158,13 +165,14 @@ def main() -> int:
         raise UserError("--calibrate-on takes another experiment; leave it out to cross-validate")
     if given.calibrate_on:
         experiment.remember(calibrate_on=given.calibrate_on)
-    if not is_nested and (seeds := options.sweeps(given).get(options.SPLIT_SEED)):
+    seeds = options.sweeps(given).get(options.SPLIT_SEED)
+    if seeds and not is_nested:
         run_splits(Path(script), words, experiment, corpus, seeds)
     if "corpus" in experiment.recall():
         experiment.make_latest()
 
     status = host(script, words, {"DFASV_OPTIONS": shell_variables(given, name, corpus, shared)})
-    if not status and is_outermost and given.stop_stage >= 7:
+    if status == 0 and is_outermost and given.stop_stage >= 7:
         forget_replaced(experiment)
     return status
 

@@ -62,7 +62,7 @@ def replicates(
 
 
 def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
-    """Tab-separated, under a header."""
+    """Print a table with a header, and with tabs between its cells."""
     print(*rows[0], sep="\t")
     for row in rows:
         print(*(f"{v:.6g}" if isinstance(v, float) else v for v in row.values()), sep="\t")

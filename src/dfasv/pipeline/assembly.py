@@ -40,10 +40,11 @@ BACKGROUND_VECTORS = ("data/background", "vectors/background")
 
 
 class StoredParts:
-    """Small enough to send to a job."""
+    """A system's parts, as the folders that hold them. It is small enough to send to a job."""
 
     def __init__(self, lineage: Sequence[Link], home: Path) -> None:
-        self.home, self.recorded = home, dict[str, dict[str, Any]]()
+        self.home = home
+        self.recorded: dict[str, dict[str, Any]] = {}
         nearest = {link.role: link for link in reversed(lineage)}
         self.folders = {
             role: Folder.of(link) for role, link in nearest.items() if "data" not in role
@@ -87,12 +88,12 @@ class StoredParts:
             return {"onnx": np.fromfile(self.folder("extractors").path / NETWORK, np.uint8)}
         if part == "vectors":
             assert self.background_vectors
-            self.folder("vectors/background")
+            self.folder("vectors/background")  # This call lets `BuiltParts` check the files.
             return self.background_vectors.by_speaker()
         if part == "speech":
             assert self.background_speech
             for role in BACKGROUND_SPEECH:
-                self.folder(role)
+                self.folder(role)  # This call lets `BuiltParts` check the files.
             speakers = list(self.arrays(f"stats/{group}"))
             return BackgroundSpeech(self.background_speech, group, speakers)
         role, kind = self._archive_of(name)
@@ -107,7 +108,7 @@ class StoredParts:
 
 
 class BuiltParts(StoredParts):
-    """For use outside a run, where nothing has yet checked the files or the methods' code."""
+    """The parts as used outside a run, where nothing has yet checked their files or their code."""
 
     def __init__(self, lineage: Sequence[Link], home: Path, name: str) -> None:
         super().__init__(lineage, home)
@@ -137,7 +138,9 @@ class BuiltParts(StoredParts):
 
 
 def check_whole(link: Link) -> None:
-    if damage := link.stamp.damage(link.folder, link.stamp.touched(link.folder, link.part)):
+    touched = link.stamp.touched(link.folder, link.part)
+    damage = link.stamp.damage(link.folder, touched)
+    if damage:
         raise UserError(
             f"{link.folder}: {damage}; make it again: ./run.sh --stage {link.stamp.stage}"
         )
@@ -163,5 +166,6 @@ class Trained:
     def scorer(self) -> Any:
         scorer = _scorers.get(self._key)
         if scorer is None:
-            scorer = _scorers[self._key] = make_scorer(self.design, self.parts)
+            scorer = make_scorer(self.design, self.parts)
+            _scorers[self._key] = scorer
         return scorer

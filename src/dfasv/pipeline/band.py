@@ -16,13 +16,14 @@ SECONDS = 20  # of an utterance
 
 
 def _is_wide(utterance: Utterance) -> bool | None:
-    """None if it cannot be told: stage 2 reports bad audio, and silence has no band."""
+    """The answer is None for silence, which has no band, and for audio that cannot be read."""
     segment = utterance.segment or Segment("")
     try:
         with open_audio(parse_source(wav_entry(utterance))) as recording:
             if recording.sound.samplerate < WIDE_RATE:
                 return False
-            wanted, blocks = SECONDS * WIDE_RATE, []
+            wanted = SECONDS * WIDE_RATE
+            blocks = []
             for block in recording.samples(WIDE_RATE, [segment.channel]):
                 blocks.append(block[:, 0])
                 if sum(map(len, blocks)) >= wanted:  # one recording has one band
@@ -30,7 +31,9 @@ def _is_wide(utterance: Utterance) -> bool | None:
     except BadAudio:
         return None
     samples = np.concatenate(blocks)[:wanted]
-    return is_wide(samples, WIDE_RATE) if len(samples) and np.ptp(samples) else None
+    if len(samples) == 0 or np.ptp(samples) == 0:
+        return None
+    return is_wide(samples, WIDE_RATE)
 
 
 def has_wide_band(corpus: Corpus) -> bool:

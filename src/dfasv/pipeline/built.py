@@ -28,7 +28,7 @@ BUNDLE, CALIBRATION = "model.dfasv", "calibration.json"
 
 
 class Built:
-    """From one version of a system's scores."""
+    """A system as it was when one version of its scores was made."""
 
     def __init__(self, history: History, scores: Link) -> None:
         self.history, self.scores = history, scores
@@ -80,7 +80,7 @@ class Built:
 
     @cached_property
     def identity(self) -> str:
-        """It changes whenever the system does."""
+        """A digest that changes whenever the system does."""
         learning = (link for link in self.lineage if not link.role.startswith("data"))
         made = [[link.stamp.identity(), link.stamp.options] for link in learning]
         return digest([self.design.record(), made])
@@ -92,7 +92,7 @@ class Built:
         return [trained, [link.stamp.options for link in self.lineage]]
 
     def speakers(self, kind: str) -> set[str]:
-        """Of the experiment's own background or enroll set."""
+        """The speakers of the experiment's own background or enroll set."""
         if not any(link.role == f"data/{kind}" for link in self.lineage):
             return set()
         return set(self._folder(f"data/{kind}").table("utt2spk").values())
@@ -101,8 +101,9 @@ class Built:
         """How much speech the recipe enrolled a model on."""
         counted = (link for link in self.lineage if "utt2num_frames" in link.stamp.outputs)
         link = next(link for link in counted if not link.role.endswith(("/background", "/test")))
-        frames, owners = Folder.of(link).table("utt2num_frames"), self._folder("data/enroll")
-        own = (key for key, owner in owners.table("utt2spk").items() if owner == speaker)
+        frames = Folder.of(link).table("utt2num_frames")
+        owners = self._folder("data/enroll").table("utt2spk")
+        own = [key for key, owner in owners.items() if owner == speaker]
         shift = link.stamp.options.get("mfcc", {}).get("frame_shift", MfccOptions().frame_shift)
         return sum(int(frames[key]) for key in own) * shift / 1000
 
@@ -145,7 +146,8 @@ def choose_system(experiment: Experiment, wanted: str | None) -> str:
 
 def _candidates(history: History, name: str) -> Iterator[tuple[Link | None, Link | None]]:
     """A system's scores and the output that calibrates them, the better calibrated first."""
-    experiment, symbol = history.experiment, f"exp:scores/{name}"
+    experiment = history.experiment
+    symbol = f"exp:scores/{name}"
     for folder in (experiment.calibration(name), experiment.metrics(name)):
         for fitted in history.versions(folder):
             if fitted.role == "calibration" and CALIBRATION not in fitted.stamp.outputs:

@@ -5,23 +5,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from dfasv.errors import UserError
+from dfasv.formats.datadir import SETS
 from dfasv.formats.files import status, write_json
 from dfasv.pipeline.built import Built, last_good, scored_systems
 from dfasv.pipeline.experiment import Experiment, portable
 from dfasv.pipeline.history import History
 from dfasv.pipeline.models import ON_DEMAND
-from dfasv.pipeline.stamps import SETS, STAMP
+from dfasv.pipeline.stamps import STAMP
 
 REMADE = [f"{kind}/{name}" for kind in ("features", "frames") for name in SETS]
 
 
 def clean(experiment: Experiment) -> int:
     """Call it with the experiment's lock. Returns the bytes that were freed."""
-    history, needed = History(experiment), set[Path]()
+    history = History(experiment)
+    needed: set[Path] = set()
     _check_corpus(history)
     for name in scored_systems(experiment):
         with suppress(UserError):  # A system that no longer works needs nothing.
-            needed.update(_needed_by(last_good(history, name)[0]))
+            built, _ = last_good(history, name)
+            needed.update(_needed_by(built))
     freed = 0
     for folder in sorted(path.parent for path in experiment.root.rglob(STAMP)):
         stamp = history.stamp(folder)

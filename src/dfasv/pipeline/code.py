@@ -50,7 +50,7 @@ def _fingerprint(path: Path, _version: str | None) -> str | None:
 
 
 def record_of(path: Path, earlier: Any = None) -> list[str | None]:
-    """[digest, fingerprint]. A file is parsed only if its bytes differ from the earlier record."""
+    """A file's [digest, fingerprint]. It is parsed only if it differs from the earlier record."""
     version = status(path)
     if earlier and earlier[0] == _digest(path, version):
         return earlier
@@ -58,9 +58,11 @@ def record_of(path: Path, earlier: Any = None) -> list[str | None]:
 
 
 def edited(code: Mapping[str, Any], home: Path) -> str | None:
-    """Says which of the recorded files no longer computes the same, if any."""
+    """A sentence that names a recorded file that no longer computes the same, if there is one."""
     for name, recorded in code.items():
-        if record_of(path_of(name, home), recorded)[1] != recorded[1]:
+        _, before = recorded
+        _, now = record_of(path_of(name, home), recorded)
+        if now != before:
             return f"{name.replace(':', '/')} was edited"
     return None
 
@@ -68,7 +70,7 @@ def edited(code: Mapping[str, Any], home: Path) -> str | None:
 def reached_from(files: Iterable[Path], home: Path) -> list[str]:
     """The names of these files, and of the algorithms that they import, however late."""
     found = list(dict.fromkeys(map(_name_of, files)))
-    for name in found:
+    for name in found:  # The list grows while it is walked.
         if name not in WIRING:
             path = path_of(name, home)
             found += [other for other in _imports(path, status(path)) if other not in found]

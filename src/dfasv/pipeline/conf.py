@@ -49,8 +49,12 @@ def options_class(conf: str) -> type[Options]:
     return getattr(module, f"{conf.capitalize()}Options")
 
 
+def dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return f"--{dashed(name)}"
 
 
 def shown(value: object) -> str:
@@ -69,7 +73,8 @@ def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
             return known[text.lower()]
         raise ValueError("true or false" if kind is bool else f"one of {', '.join(known)}")
     try:
-        if math.isfinite(value := kind(text)) and limits["least"] <= value <= limits["most"]:
+        value = kind(text)
+        if math.isfinite(value) and limits["least"] <= value <= limits["most"]:
             return value
     except (ValueError, OverflowError):
         pass
@@ -79,14 +84,19 @@ def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
 
 def read_conf(path: Path, kind: type[Options]) -> dict[str, Any]:
     fields = {flag(field.name): field for field in dataclasses.fields(kind)}
-    values, problems = {}, Problems()
-    for number, line in read_lines(path) if path.exists() else ():
-        key, _, text = (part.strip() for part in line.partition("#")[0].partition("="))
+    if not path.exists():
+        return {}
+    values = {}
+    problems = Problems()
+    for number, line in read_lines(path):
+        without_comment = line.partition("#")[0]
+        key, _, text = (part.strip() for part in without_comment.partition("="))
+        field = fields.get(key.replace("_", "-"))
         if not key and not text:
             continue
         if not key.startswith("--") or len(key.split()) > 1:
             problems.append(f"{path}:{number}: found '{line[:80]}'; write --name=value")
-        elif not (field := fields.get(key.replace("_", "-"))):
+        elif not field:
             problems.append(f"{path}:{number}: unknown setting {key}; {suggest(key, fields)}")
         else:
             try:
@@ -103,8 +113,9 @@ def parse_swept(setting: str, option: str = "--sweep") -> tuple[str, str, Any]:
     conf, _, key = place.replace(".conf.", ".").partition(".")
     if conf not in HOMES:
         raise UserError(f"{option} {place}: write FILE.KEY before the =; {suggest(conf, HOMES)}")
-    fields = {flag(field.name)[2:]: field for field in dataclasses.fields(options_class(conf))}
-    if not (field := fields.get(key.replace("_", "-").lstrip("-"))):
+    fields = {dashed(field.name): field for field in dataclasses.fields(options_class(conf))}
+    field = fields.get(dashed(key).lstrip("-"))
+    if not field:
         raise UserError(f"{option} {place}: {conf}.conf has no {key}; {suggest(key, fields)}")
     try:
         return conf, field.name, parse_value(field, text)
@@ -114,7 +125,9 @@ def parse_swept(setting: str, option: str = "--sweep") -> tuple[str, str, Any]:
 
 def _combine(kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -> T:
     values: dict[str, Any] = {}
-    for given in [*(read_conf(folder / f"{kind.conf}.conf", kind) for folder in folders), *last]:
+    for folder in folders:
+        values |= read_conf(folder / f"{kind.conf}.conf", kind)
+    for given in last:
         values |= given
     options = kind(**values)
     if conflict := options.conflict():
@@ -174,7 +187,8 @@ class Settings:
         """Whether stage 1 found the wide band, and no setting asks for a lower rate."""
         if not (self.experiment.data / WIDE_BAND).exists():
             return False
-        rate, kind = WIDE_RATE, options_class("mfcc")
+        kind = options_class("mfcc")
+        rate = WIDE_RATE
         written = [read_conf(f / "mfcc.conf", kind) for f in self._list(setup.variant, wide=False)]
         for values in [*written, _swept_values(setup, "mfcc")]:
             rate = values.get("sample_frequency", rate)
@@ -207,7 +221,8 @@ class Settings:
 
     def check(self, setup: Setup) -> None:
         """Find a mistake in any conf file before the first stage, not an hour later."""
-        problems, names = Problems(), [f"{conf}.conf" for conf in (*HOMES, "nist")]
+        problems = Problems()
+        names = [f"{conf}.conf" for conf in (*HOMES, "nist")]
         for folder in self.folders(setup):
             for path in sorted(folder.glob("[!.]*.conf*")):
                 if path.suffix in (".conf", ".txt") and path.name not in names:

@@ -17,11 +17,13 @@ UNUSED = "unused"  # the set of tests that are in no trial
 
 def genders_tried(corpus: Corpus) -> dict[str, list[str]]:
     """For each test, the genders of the models that it is tried against."""
-    trials, tried = corpus.trials, defaultdict(list)
+    trials = corpus.trials
     assert trials is not None
+    tried = defaultdict(list)
     genders = np.array([corpus.enroll.genders.get(model, POOLED) for model in trials.models])
     for gender in np.unique(genders):
-        for test in np.unique(trials.test[(genders == gender)[trials.model]]):
+        rows = (genders == gender)[trials.model]
+        for test in np.unique(trials.test[rows]):
             tried[trials.tests[test]].append(str(gender))
     return tried
 
@@ -47,7 +49,8 @@ def write_part(part: Part, name: str, output: Output, synthetic: bool) -> None:
 
 def write_sets(corpus: Corpus, output: Output, parts: dict[str, Part]) -> Part:
     """The test set keeps only the tests that have trials. Returns the others."""
-    tried, tests = genders_tried(corpus), corpus.test.utterances
+    tried = genders_tried(corpus)
+    tests = corpus.test.utterances
     for name, part in parts.items():
         if name == "test":
             part = Part({key: tests[key] for key in tried}, part.genders)
@@ -57,7 +60,7 @@ def write_sets(corpus: Corpus, output: Output, parts: dict[str, Part]) -> Part:
 
 
 def write_trial_list(corpus: Corpus, output: Output) -> None:
-    """With what is known of who speaks. The corpus's first note becomes a summary."""
+    """Write the trials and what is known of who speaks, and put a summary first in the notes."""
     trials = corpus.trials
     assert trials is not None
     write_trials(output.file("trials"), trials)

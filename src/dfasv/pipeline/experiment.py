@@ -79,7 +79,7 @@ class Experiment:
 
     @classmethod
     def at(cls, root: str | os.PathLike[str]) -> "Experiment":
-        """From exp/NAME alone."""
+        """The experiment in exp/NAME, whose data is in data/NAME."""
         folder = Path(os.path.abspath(root))
         home = folder.parent.parent
         return cls((home / "data" / folder.name).resolve(), folder.resolve(), home)
@@ -112,16 +112,15 @@ class Experiment:
         if "folder" not in definition:
             return main._replace(name=name, test=Set("test", main.test.data, name, name))
         folder = self.data / "conditions" / name
-        enroll, test = (
-            Set(shared.kind, folder / shared.kind, name)
-            if (folder / shared.kind / "utt2spk").exists()
-            else shared
-            for shared in (main.enroll, main.test)
-        )
-        return Condition(name, folder, enroll, test)
+
+        def own_or(shared: Set) -> Set:
+            has_own = (folder / shared.kind / "utt2spk").exists()
+            return Set(shared.kind, folder / shared.kind, name) if has_own else shared
+
+        return Condition(name, folder, own_or(main.enroll), own_or(main.test))
 
     def conditions(self) -> list[Condition]:
-        """The main one, then those that are remembered."""
+        """The main condition, then those that are remembered."""
         known = self.recall().get("conditions", {})
         return [self.main, *(self.condition(name, known[name]) for name in known)]
 
@@ -175,9 +174,11 @@ class Experiment:
                 parts = parts[2:]
         if in_data:
             return "/".join(["data", *parts])
-        if parts[:1] in (("features",), ("frames",), ("vectors",), ("noise",)):
+        if not parts:
+            return "report"
+        if parts[0] in ("features", "frames", "vectors", "noise"):
             return f"{parts[0]}/{parts[-1]}"
-        return parts[0] if parts else "report"
+        return parts[0]
 
     def recall(self) -> dict[str, Any]:
         """The corpus, --conf and other choices that later commands need not repeat."""

@@ -58,9 +58,11 @@ class History:
     def versions(self, path: Path) -> Iterator[Link]:
         """The finished versions of an output, newest first."""
         owner = self.experiment.owner(path)
-        role, part = self.experiment.role_of(path), str(path.relative_to(owner))
+        role = self.experiment.role_of(path)
+        part = str(path.relative_to(owner))
         half_replaced = (owner / STAGING / STAMP).exists()
-        if not half_replaced and (stamp := self.stamp(owner)):
+        stamp = None if half_replaced else self.stamp(owner)
+        if stamp:
             yield Link(role, owner, stamp, part)
         for folder in sorted(self._shelf(owner).glob("*"), reverse=True):
             if stamp := self.stamp(folder):
@@ -72,23 +74,26 @@ class History:
 
     def lineage(self, stamp: Stamp) -> list[Link]:
         """All that went into an output, nearest first."""
-        links, seen, waiting = [], set(), [stamp]
-        for made in waiting:
+        links = []
+        seen = set()
+        waiting = [stamp]
+        for made in waiting:  # The list grows while it is walked.
             for symbol, identity in made.inputs.items():
                 if symbol in seen:
                     continue
                 seen.add(symbol)
-                if link := self.find(symbol, identity):
+                link = self.find(symbol, identity)
+                if link:
                     links.append(link)
                     waiting.append(link.stamp)
-                elif not _serves_tests_only(
-                    self.experiment.role_of(self.experiment.resolve(symbol))
-                ):
-                    raise Replaced(f"{self.experiment.resolve(symbol)} has changed or is missing")
+                    continue
+                path = self.experiment.resolve(symbol)
+                if not _serves_tests_only(self.experiment.role_of(path)):
+                    raise Replaced(f"{path} has changed or is missing")
         return links
 
     def keep(self, folder: Path, stamp: Stamp) -> None:
-        """Call it before an output's files are replaced. Hard links take no room."""
+        """Keep an output's files before they are replaced, as hard links that take no room."""
         copy = self._shelf(folder) / f"{time.time_ns():020}"
         for name in stamp.outputs:
             if (folder / name).is_file():

@@ -71,15 +71,19 @@ def _as_text(convert: Callable[[str], Any] | None) -> Callable[[str], str]:
 
 
 def borrow_options(importer: Parser, parser: Parser) -> list[str]:
-    """Let `parser` take the importer's options, as text and under their flags. Returns those."""
-    group, flags = parser.add_argument_group("options of this --corpus, which are remembered"), []
+    """Let `parser` take the importer's options, as text. Returns their flags."""
+    group = parser.add_argument_group("options of this --corpus, which are remembered")
+    flags = []
     for action in importer._actions:
         flag = action.option_strings[-1]
         if flag != "--help":
             own = copy.copy(action)
-            own.dest, own.required, own.default = flag, False, None
+            own.dest = flag
+            own.required = False
+            own.default = None
             own.metavar = action.metavar or (None if action.choices else action.dest.upper())
-            own.choices = action.choices and list(map(str, action.choices))
+            if action.choices:
+                own.choices = [str(choice) for choice in action.choices]
             own.type = _as_text(action.type)  # type: ignore[arg-type]
             group._add_action(own)
             flags.append(flag)
@@ -87,7 +91,7 @@ def borrow_options(importer: Parser, parser: Parser) -> list[str]:
 
 
 def given_options(given: argparse.Namespace, flags: Sequence[str]) -> dict[str, Any]:
-    """Those of `borrow_options` that the command line has."""
+    """The borrowed options that the command line has, by their flags."""
     chosen = {flag: getattr(given, flag) for flag in flags if getattr(given, flag) is not None}
     if "--background" in chosen:
         chosen["--background"] = [entry for entry in chosen["--background"] if entry != "none"]
@@ -101,7 +105,8 @@ def as_words(corpus: dict[str, Any]) -> list[str]:
         if isinstance(value, bool):
             words.append(flag)
         elif flag != "kind":
-            words += [f"{flag}={each}" for each in (value if isinstance(value, list) else [value])]
+            values = value if isinstance(value, list) else [value]
+            words += [f"{flag}={each}" for each in values]
     return words
 
 

@@ -25,13 +25,14 @@ _source_faults: dict[tuple[Path, str | None], str | None] = {}
 class Inspector:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.history, self.settings = History(experiment), conf.Settings(experiment)
+        self.history = History(experiment)
+        self.settings = conf.Settings(experiment)
         self.stages: dict[Path, int] = {}  # of the outputs that STAGES does not tell
         self._verdicts: dict[Path, Stale | None] = {}
         self._faults: dict[Path, str | None] = {}
 
     def forget(self, folder: Path) -> None:
-        """This output has been made again."""
+        """Drop what is known of an output, which has been made again."""
         self.history.stamps.pop(folder, None)
         self._faults.pop(folder, None)
         self._verdicts.clear()
@@ -55,8 +56,10 @@ class Inspector:
 
     def lineage(self, folders: Iterable[Path]) -> dict[Path, Stamp]:
         """The stamps of these folders, and of all that they were made from."""
-        found, waiting, experiment = {}, list(folders), self.experiment
-        for folder in waiting:
+        experiment = self.experiment
+        found = {}
+        waiting = list(folders)
+        for folder in waiting:  # The list grows while it is walked.
             if folder not in found:
                 found[folder] = self.require(folder)
                 waiting += [experiment.owner(experiment.resolve(s)) for s in found[folder].inputs]
@@ -67,30 +70,39 @@ class Inspector:
         stamps = sorted(self.experiment.scores("", condition).glob(f"*/{STAMP}"))
         return {path.parent.name: self.stale(path.parent) for path in stamps}
 
+    def fresh_systems(self, condition: str = MAIN) -> list[str]:
+        return [name for name, stale in self.scored(condition).items() if not stale]
+
     def stale(self, folder: Path) -> Stale | None:
         if folder not in self._verdicts:
             self._verdicts[folder] = self._judge(folder)
         return self._verdicts[folder]
 
     def _judge(self, folder: Path) -> Stale | None:
-        experiment, stamp = self.experiment, self.stamp(folder)
+        experiment = self.experiment
+        stamp = self.stamp(folder)
         if not stamp:
             kind = experiment.role_of(folder).partition("/")[0]
             stage = self.stages.get(folder, STAGES.get(kind, 8))
             return Stale(stage, f"{portable(folder)} is missing or unfinished")
         inputs = {experiment.resolve(symbol): made for symbol, made in stamp.inputs.items()}
-        if earlier := [stale for path in inputs if (stale := self.stale(experiment.owner(path)))]:
-            return min(earlier)
+        verdicts = [self.stale(experiment.owner(path)) for path in inputs]
+        stale_inputs = [verdict for verdict in verdicts if verdict]
+        if stale_inputs:
+            return min(stale_inputs)  # The earliest stage is where to start again.
         changed = (path for path, made in inputs.items() if self.identity(path) != made)
         reason = next((f"{portable(path)} changed" for path in changed), None)
         reason = reason or self._edits(stamp) or self.fault(folder, stamp)
         return Stale(stamp.stage, f"{portable(folder)} is stale: {reason}") if reason else None
 
     def _edits(self, stamp: Stamp) -> str | None:
-        if not sources_are_gone(stamp) and (edit := code.edited(stamp.code, self.experiment.home)):
-            return edit
+        if not sources_are_gone(stamp):
+            edit = code.edited(stamp.code, self.experiment.home)
+            if edit:
+                return edit
         for name, made_with in stamp.options.items():
-            kind, setup = conf.options_class(name), Setup.from_label(stamp.variant)
+            kind = conf.options_class(name)
+            setup = Setup.from_label(stamp.variant)
             try:
                 now = self.settings.of(kind, setup, stamp.flags.get(name))
             except UserError:  # as when its variant has been deleted
@@ -107,10 +119,14 @@ class Inspector:
 
 
 def _damage(folder: Path, stamp: Stamp) -> str | None:
-    """Files are read again only if their status differs. A whole copy is then made our own."""
+    """What is wrong with an output's files, which are read again only if their status differs.
+
+    If they are whole but were copied or moved, the stamp and the scp files are brought up to date.
+    """
     if (folder / STAGING / STAMP).exists():
         return "it was being replaced"
-    touched, moved = stamp.touched(folder), stamp.folder != str(folder)
+    touched = stamp.touched(folder)
+    moved = stamp.folder != str(folder)
     if damage := stamp.damage(folder, touched):
         return damage
     if touched or moved:

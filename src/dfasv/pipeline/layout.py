@@ -124,7 +124,7 @@ class Layout:
 
 
 class VectorLayout(Layout):
-    """For an embedding system. Several extractors lie side by side, each under its own name."""
+    """An embedding system's layout. Extractors lie side by side, each under its own name."""
 
     @property
     def _stem(self) -> str:

@@ -15,7 +15,7 @@ UNLOCKED = "DFASV_NO_LOCK"
 
 
 def die_with_parent() -> None:
-    """So that killing run.sh or a stage leaves no process behind to hold the lock."""
+    """End this process with its parent, so that a killed run leaves none to hold the lock."""
     if sys.platform == "linux":
         import ctypes
 
@@ -45,6 +45,7 @@ def lock(experiment: Path) -> None:
                 f"on one that can or, if you never start two runs at once, export {UNLOCKED}=1"
             ) from None
         else:
-            os.environ[HELD], os.environ[HOLDER] = str(experiment), str(os.getpid())
+            os.environ[HELD] = str(experiment)
+            os.environ[HOLDER] = str(os.getpid())
             return
     raise UserError(f"{experiment} is in use by another run; wait for it, or choose another --name")

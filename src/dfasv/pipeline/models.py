@@ -29,7 +29,10 @@ _made: LRUCache[tuple[Folder, str], Model] = LRUCache(BLOCK_MODELS)
 
 
 def store_only_some(output: Output, genders: dict[str, str]) -> dict[str, str]:
-    """The mark changes with all that decides the models, as their archives would have."""
+    """Mark the output as made on demand, and return the speakers whose models are stored.
+
+    The mark changes with all that decides the models, as their archives would have.
+    """
     write_text(output.file(ON_DEMAND), f"{output.identity}\n")
     return {name: genders[name] for name in sorted(genders)[:STORED_OF_MANY]}
 
@@ -51,7 +54,7 @@ def save_common_part(output: Output, system: Scorer, genders: dict[str, str]) ->
 
 @lru_cache(2)
 def read_cohorts(folder: Folder) -> dict[str, list[str]]:
-    """Each model's, closest first."""
+    """Each model's cohort, with the closest speaker first."""
     found = defaultdict(list)
     for _, line in read_lines(folder.path / "cohorts"):
         model, speaker, _ = line.split()
@@ -80,7 +83,8 @@ class StoredModels:
     def model(self, name: str, gender: str, system: Scorer) -> Model:
         if self.speech is None or name in self.folder.archive("target"):
             return self.folder.model(name)
-        if (model := _made.get((self.folder, name))) is None:
+        model = _made.get((self.folder, name))
+        if model is None:
             speech = self.speech.speaker(name, gender)
             model = system.first_model(speech, gender)
             if self.cohorts:

@@ -37,6 +37,10 @@ def add_job_options(parser: Parser) -> None:
     add("--variant", default="", metavar="X", help="work beside the rest, with conf/variants/X")
 
 
+def add_skip_bad_audio(parser: Parser) -> None:
+    parser.add_argument("--skip-bad-audio", action="store_true", help="treat it as silent")
+
+
 def add_system_options(parser: Parser) -> None:
     for flag, kind, meaning in (
         ("--enroll", str, "map (default), mllr, rsw, ev, emllr, kemllr, or your script's path"),
@@ -148,7 +152,7 @@ def sweeps(given: Namespace) -> dict[str, list[str]]:
         for text in values:
             name, key, value = conf.parse_swept(f"{place}={text}")
             check_name(f"--sweep {place}:", conf.shown(value))
-            spelled = found.setdefault(f"{name}.{conf.flag(key)[2:]}", [])
+            spelled = found.setdefault(f"{name}.{conf.dashed(key)}", [])
             if conf.shown(value) not in spelled:
                 spelled.append(conf.shown(value))
     return found
@@ -160,8 +164,9 @@ def requested_designs(
     """Every combination of the options, each beside its unadapted and unnormalized forms."""
     if model:
         return [_bundle_design(given, model)]
-    for norm in set(given.norm) - {*NORMS, "none"}:
-        raise UserError(f"unknown --norm {norm}; {suggest(norm, NORMS)}")
+    for norm in given.norm:
+        if norm not in (*NORMS, "none"):
+            raise UserError(f"unknown --norm {norm}; {suggest(norm, NORMS)}")
     plain = _plain_designs(given, only_vectors)
     designs = [
         replace(design, seconds=seconds, adapter=adapter, negatives=negatives, norm=norm)
@@ -180,8 +185,9 @@ def requested_designs(
 def _plain_designs(given: Namespace, only_vectors: bool) -> dict[Design, list[str]]:
     """Each system before adaptation, and its adapters. With an extractor, there are GMM systems
     only if --enroll asks for them."""
-    for backend in set(given.backend) - set(BACKENDS):
-        raise UserError(f"unknown --backend {backend}; {suggest(backend, BACKENDS)}")
+    for backend in given.backend:
+        if backend not in BACKENDS:
+            raise UserError(f"unknown --backend {backend}; {suggest(backend, BACKENDS)}")
     extractors = [_extractor(word) for word in given.extractor if word != "none"]
     if not given.extractor and (given.backend or only_vectors):
         extractors = [XVECTOR]
@@ -217,7 +223,7 @@ def _spelled_setting(entry: str) -> str:
     name, key, value = conf.parse_swept(entry, "--set")
     if conf.shown(value):
         check_name(f"--set {name}.{key}:", conf.shown(value))
-    return f"{name}.{conf.flag(key)[2:]}={conf.shown(value)}"
+    return f"{name}.{conf.dashed(key)}={conf.shown(value)}"
 
 
 def _swept(designs: list[Design], values: dict[str, list[str]]) -> list[Design]:
@@ -251,7 +257,9 @@ def _bundle_design(given: Namespace, model: str) -> Design:
 def requested_conditions(given: Namespace, remembered: dict[str, dict[str, str]]) -> dict:
     """Each condition's name and definition: those remembered, and over them those given."""
     found = {} if "none" in given.condition else dict(remembered)
-    for entry in (entry for entry in given.condition if entry != "none"):
+    for entry in given.condition:
+        if entry == "none":
+            continue
         name, _, folder = _with_absolute_path(entry).partition(":")
         if not folder:
             for each in listed(str)(name):

@@ -51,9 +51,12 @@ def _run_job(
 class Output:
     def __init__(self, folder: Path, stamp: Stamp, inspector: Inspector, runner: Runner) -> None:
         self.folder, self.stamp, self.inspector, self.runner = folder, stamp, inspector, runner
-        self.staging, self.notes, self.started = folder / STAGING, stamp.notes, time.monotonic()
+        self.staging = folder / STAGING
+        self.notes = stamp.notes
+        self.started = time.monotonic()
         self.written: dict[str, str | None] = {}  # each file, and its digest if that is known
-        self.ours, self.receipts = set[str](), dict[str, Any]()
+        self.ours: set[str] = set()  # the files in the folder that the recipe may replace
+        self.receipts: dict[str, Any] = {}  # what each finished job wrote and noted
         self._places: dict[str, dict[str, tuple[str, int]]] = {}  # kind -> key -> file, offset
         self.staging.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
@@ -180,7 +183,8 @@ class Output:
         for name, content in self.written.items():
             stamp.outputs[name] = [None, content or content_digest(self._path(name), stamp.folder)]
 
-        previous, is_report = self.previous, folder == self.inspector.experiment.root
+        previous = self.previous
+        is_report = folder == self.inspector.experiment.root
         interrupted = (self.staging / STAMP).exists()  # then the old version has been kept already
         if previous and previous.identity() != stamp.identity() and not (is_report or interrupted):
             self.inspector.history.keep(folder, previous)

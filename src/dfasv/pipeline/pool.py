@@ -32,10 +32,12 @@ def _executor(workers: int) -> ProcessPoolExecutor:
 
 def end_workers(wait: bool) -> None:
     """The next script needs workers that know its functions. After a fault, some are still busy."""
-    for child in [] if wait else multiprocessing.active_children():
-        child.kill()
+    if not wait:
+        for child in multiprocessing.active_children():
+            child.kill()
     while _pools:
-        _pools.popitem()[1].shutdown(cancel_futures=True)
+        _, pool = _pools.popitem()
+        pool.shutdown(cancel_futures=True)
 
 
 class ExecutorBackend(ParallelBackendBase):
@@ -50,7 +52,8 @@ class ExecutorBackend(ParallelBackendBase):
         return n_jobs
 
     def configure(self, n_jobs: int = 1, parallel: Any = None, **_: Any) -> int:
-        self.parallel, self.workers = parallel, self.effective_n_jobs(n_jobs)
+        self.parallel = parallel
+        self.workers = self.effective_n_jobs(n_jobs)
         return self.workers
 
     def submit(self, func: Callable[[], Any], callback: Any = None) -> Future[Any]:

@@ -26,7 +26,7 @@ Reader = Callable[[Namespace, Output, Problems], Corpus]
 
 
 def prepare(parser: Parser, read: Reader) -> None:
-    """For local/01_prepare_KIND.py. `read` may name a ready-made `model` in the output's notes."""
+    """Run a local/01_prepare_KIND.py. `read` may put a ready-made `model` in the output's notes."""
     as_text = Parser(None, add_help=False)
     flags = importing.borrow_options(parser, as_text)
     stage = Stage(1, parser, algorithms=["pipeline/data_writing", "pipeline/band"])
@@ -37,8 +37,10 @@ def prepare(parser: Parser, read: Reader) -> None:
     given.background = chosen.get("--background", [])
     given.model = given.model or experiment.recall().get("model")
     takes_model = given.model not in (None, "none")
-    lenders = [entry.partition(":")[::2] for entry in given.background]
-    for kind, folder in lenders:
+    lenders = []
+    for entry in given.background:
+        kind, _, folder = entry.partition(":")
+        lenders.append((kind, folder))
         if kind not in importing.LENDERS:
             raise UserError(
                 f"--background {kind}:{folder}: write KIND:DIR; {suggest(kind, importing.LENDERS)}"
@@ -46,7 +48,9 @@ def prepare(parser: Parser, read: Reader) -> None:
 
     keep_edits(stage, experiment.data)
     readers = [LIBRARY / "formats" / "corpora" / f"{kind}.py" for kind, _ in lenders]
-    decided_by = chosen | ({"--model": takes_model} if given.model else {})
+    decided_by = dict(chosen)
+    if given.model:
+        decided_by["--model"] = takes_model
     if output := stage.begin(experiment.data, scripts=readers, arguments=decided_by):
         _check_folders(given, chosen, lenders)
         problems = Problems()

@@ -62,7 +62,8 @@ def read_items(folder: Path) -> dict[str, Item]:
 
 
 def shards(folder: Path) -> list[Shard]:
-    items, recordings = read_items(folder), defaultdict(list)
+    items = read_items(folder)
+    recordings = defaultdict(list)
     for key, item in items.items():
         recordings[item.entry].append((key, item))
     result: list[Shard] = [[]]
@@ -76,11 +77,17 @@ def shards(folder: Path) -> list[Shard]:
 def rough_seconds(work: list[Shard]) -> float:
     """The length of all the audio, from a few utterances. Commands are not run for it."""
     items = [item for shard in work for _, item in shard]
-    sampled, seconds = items[:: len(items) // SAMPLED + 1], 0.0
+    stride = len(items) // SAMPLED + 1
+    sampled = items[::stride]
+    seconds = 0.0
     for item in sampled:
-        if item.segment and item.segment.end >= 0:
+        if not item.segment:
+            continue
+        if item.segment.end >= 0:
             seconds += item.segment.end - item.segment.start
-        elif item.segment and not (source := parse_source(item.entry)).command:
+            continue
+        source = parse_source(item.entry)
+        if not source.command:
             seconds += max(0, seconds_of(source) - item.segment.start)
     return seconds * len(items) / max(len(sampled), 1)
 
@@ -138,7 +145,8 @@ class Treatment(NamedTuple):
 def stored_cepstra(item: Item) -> tuple[np.ndarray, np.ndarray | None]:
     """Cepstra that another tool made, and which frames its VAD kept."""
     try:
-        cepstra, speech = read_record(item.entry), read_record(item.vad) > 0 if item.vad else None
+        cepstra = read_record(item.entry)
+        speech = read_record(item.vad) > 0 if item.vad else None
     except UserError as error:
         raise BadAudio(str(error)) from None
     if cepstra.ndim != 2 or not cepstra.size or not np.abs(cepstra).max() < 1e10:
@@ -174,7 +182,7 @@ def check_utterances(
     reasons = {key: reason for note in notes for key, reason in note["bad"].items()}
     bad = [f"{items[key].described(key)}: {reason}" for key, reason in reasons.items()]
     keys = [*items, *(copy_key(key, name) for key in items for name in copies)]
-    frames = {key: shapes.get(key, [0])[0] for key in sorted(keys)}
+    frames = {key: shapes[key][0] if key in shapes else 0 for key in sorted(keys)}
     write_rows(output.file("utt2num_frames"), frames.items())
     dimensions = {shapes[key][1]: key for key in items if key in shapes}
     output.notes.update(

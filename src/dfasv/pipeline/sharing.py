@@ -37,7 +37,8 @@ def share(output: Output, donor: Path, kind: str, twins: dict[str, str]) -> dict
         return {}
     if any(stamp.options.get(name) != values for name, values in output.stamp.options.items()):
         return {}
-    locations, offsets = read_pairs(donor / f"{kind}.scp"), dict[str, dict[str, int]]()
+    locations = read_pairs(donor / f"{kind}.scp")
+    offsets: dict[str, dict[str, int]] = {}
     shared = {key: twin for key, twin in twins.items() if twin in locations}
     for key, twin in shared.items():
         name, offset = split_location(locations[twin].rpartition("/")[2])

@@ -79,7 +79,8 @@ class Stage:
         *settings: type[Options],
         algorithms: Sequence[str] = (),
     ) -> None:
-        self.number, self.script = number, Path(sys.argv[0])
+        self.number = number
+        self.script = Path(sys.argv[0])
         self.algorithms = [code.LIBRARY / f"{name}.py" for name in algorithms]
         parser.add_argument("data", type=Path, help="data/NAME")
         parser.add_argument("exp", type=Path, help="exp/NAME")
@@ -87,7 +88,8 @@ class Stage:
         options.add_system_options(parser)
         for kind in settings:
             conf.add_flags(parser, kind)
-        self.arguments = given = parser.parse()
+        given = parser.parse()
+        self.arguments = given
         self.experiment = open_experiment(given.data, given.exp, given)
         model = chosen_model(given, self.experiment)
         only_vectors = number > 1 and self.experiment.has_only_vectors
@@ -100,7 +102,7 @@ class Stage:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        """The main one first."""
+        """The experiment's conditions, with the main one first."""
         remembered = self.experiment.recall().get("conditions", {})
         wanted = options.requested_conditions(self.arguments, remembered)
         if self.number > 1 and wanted != remembered:
@@ -112,9 +114,8 @@ class Stage:
 
     @cached_property
     def _finished_designs(self) -> list[Design]:
-        inspector = self.inspector
-        fresh = (name for name, stale in inspector.scored().items() if not stale)
-        stamps = (inspector.require(self.experiment.scores(name)) for name in fresh)
+        fresh = self.inspector.fresh_systems()
+        stamps = (self.inspector.require(self.experiment.scores(name)) for name in fresh)
         return [Design.from_record(stamp.arguments) for stamp in stamps]
 
     def all_tasks(self) -> Iterator[tuple[Design, Condition]]:
@@ -128,14 +129,14 @@ class Stage:
                 yield design, condition
 
     def tasks(self) -> Iterator[tuple[Design, Condition]]:
-        """Those whose systems the stages train."""
-        return (task for task in self.all_tasks() if task[0].trained_here)
+        """The tasks whose systems the stages train."""
+        return ((design, each) for design, each in self.all_tasks() if design.trained_here)
 
     def gmm_tasks(self) -> Iterator[tuple[Design, Condition]]:
-        return (task for task in self.tasks() if not task[0].extractor)
+        return ((design, each) for design, each in self.tasks() if not design.extractor)
 
     def vector_tasks(self) -> Iterator[tuple[Design, Condition]]:
-        return (task for task in self.tasks() if task[0].extractor)
+        return ((design, each) for design, each in self.tasks() if design.extractor)
 
     def sets(self) -> Iterator[tuple[Design, Condition, Set]]:
         """Each set that the GMM systems must represent, with a condition that uses it."""
@@ -161,7 +162,8 @@ class Stage:
         return plugin.with_settings(lambda kind: self.settings(kind, design))
 
     def link(self, path: Path) -> Link:
-        owner, stamp = self.experiment.owner(path), self.inspector.require(path)
+        owner = self.experiment.owner(path)
+        stamp = self.inspector.require(path)
         return Link(self.experiment.role_of(path), owner, stamp, str(path.relative_to(owner)))
 
     def folder(self, path: Path) -> Folder:
@@ -184,14 +186,17 @@ class Stage:
 
     def treatment(self, design: Design, of: Set) -> tuple[Treatment, list[Path], list[Options]]:
         """What is done to a set's audio, and the inputs and settings of a stage that reads it."""
-        inputs, settings, copies = [of.data, of.data / "utt2origin"], [], tuple[str, ...]()
+        inputs = [of.data, of.data / "utt2origin"]
+        settings: list[Options] = []
+        copies: tuple[str, ...] = ()
         if of.kind != "test":
-            settings.append(self.settings(AugmentOptions, design))
-            copies = settings[0].copies(of.kind)
+            augment = self.settings(AugmentOptions, design)
+            settings.append(augment)
+            copies = augment.copies(of.kind)
         if not needs_noise([of.degradation, *copies]):
-            return Treatment(of.degradation, copies), inputs, [*settings]
+            return Treatment(of.degradation, copies), inputs, settings
         noise = self.layout(design).noise(of)
-        return Treatment(of.degradation, copies, self.folder(noise)), [*inputs, noise], [*settings]
+        return Treatment(of.degradation, copies, self.folder(noise)), [*inputs, noise], settings
 
     def front_end(self, design: Design) -> MfccOptions:
         """The settings that the stored features were made with."""
@@ -201,9 +206,13 @@ class Stage:
     def begin_scores(
         self, design: Design, condition: Condition, inputs: Sequence[Path]
     ) -> Output | None:
-        """A variant shares outputs that its own conf files can stop fitting, so its scores record
-        all its settings."""
-        setup, settings = Setup(design.variant, design.settings), []
+        """`begin` for a system's scores.
+
+        A variant shares outputs with other systems only while its settings agree with theirs. So
+        its scores record all its settings, and become stale when any of them changes.
+        """
+        setup = Setup(design.variant, design.settings)
+        settings = []
         if setup != Setup() and design.trained_here:
             settings = [
                 self.inspector.settings.of(conf.options_class(c), setup) for c in design.confs
@@ -230,19 +239,22 @@ class Stage:
             return None
         self._begun.add(folder)
         inspector, experiment = self.inspector, self.experiment
-        if stale := [(s, p) for p in inputs if (s := inspector.stale(experiment.owner(p)))]:
-            inspector.require(min(stale)[1])
+        verdicts = [(inspector.stale(experiment.owner(path)), path) for path in inputs]
+        stale = [(verdict, path) for verdict, path in verdicts if verdict]
+        if stale:
+            _, earliest = min(stale)
+            inspector.require(earliest)  # This raises the error that says where to start again.
         made = inspector.stamp(folder)
         files = code.reached_from([self.script, *self.algorithms, *scripts], experiment.home)
         known = made.code if made else {}
         wanted = Stamp(
-            self.number,
-            (setup or experiment.setup_of(folder)).label,
-            {n: code.record_of(code.path_of(n, experiment.home), known.get(n)) for n in files},
-            {each.conf: dict(vars(each)) for each in settings},
-            json.loads(json.dumps(arguments or {})),
-            {experiment.symbol(path): inspector.identity(path) for path in inputs},
-            {each.conf: conf.given_flags(self.arguments, each.conf) for each in settings},
+            stage=self.number,
+            variant=(setup or experiment.setup_of(folder)).label,
+            code={n: code.record_of(code.path_of(n, experiment.home), known.get(n)) for n in files},
+            options={each.conf: dict(vars(each)) for each in settings},
+            arguments=json.loads(json.dumps(arguments or {})),  # as they will be read back
+            inputs={experiment.symbol(path): inspector.identity(path) for path in inputs},
+            flags={each.conf: conf.given_flags(self.arguments, each.conf) for each in settings},
         )
         reason = "unfinished" if (folder / STAGING).exists() else "new"
         if made:
@@ -274,16 +286,19 @@ class Stage:
     def _difference(self, made: Stamp, wanted: Stamp) -> str | None:
         for name, settings in wanted.options.items():
             is_recorded = name in made.options or not made.inherited
-            if is_recorded and (change := changed_settings(made.options.get(name, {}), settings)):
+            change = changed_settings(made.options.get(name, {}), settings)
+            if is_recorded and change:
                 return change
         for symbol in made.inputs | wanted.inputs:
             if made.inputs.get(symbol) != wanted.inputs.get(symbol):
                 how = "changed" if symbol in made.inputs else "is new"
                 return f"{portable(self.experiment.resolve(symbol))} {how}"
-        for name, record in wanted.code.items() if not sources_are_gone(made) else ():
-            is_recorded = name in made.code or not made.inherited
-            if is_recorded and made.code.get(name, [None, None])[1] != record[1]:
-                return f"{name.replace(':', '/')} was edited"
+        if not sources_are_gone(made):
+            for name, (_, now) in wanted.code.items():
+                is_recorded = name in made.code or not made.inherited
+                _, before = made.code.get(name, (None, None))
+                if is_recorded and before != now:
+                    return f"{name.replace(':', '/')} was edited"
         return changed_settings(made.arguments, wanted.arguments) or None
 
     def _refresh(self, folder: Path, made: Stamp, wanted: Stamp) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import dfasv
 from dfasv.errors import UserError
+from dfasv.formats.datadir import SETS
 from dfasv.formats.files import digest, file_digest, read_json, status
 from dfasv.pipeline import conf
 
 FORMAT = 2
 STAMP = "stamp.json"
-SETS = ("background", "enroll", "test")
 # Only stage 2 cares where a set's audio is, so a corpus can move and nothing is trained again.
 SPEAKER_TABLES = ("utt2spk", "spk2gender", "utt2genders")
 
@@ -75,13 +75,13 @@ class Stamp:
 
 
 def read_stamp(folder: Path) -> Stamp | None:
-    """As it is stored, in any format that we know."""
+    """A folder's stamp as it is stored, in any format that we know."""
     return _read_stamp(folder, status(folder / STAMP))
 
 
 @lru_cache(256)
 def _read_stamp(folder: Path, _version: str | None) -> Stamp | None:
-    """Each of a run's twenty steps asks for it, and that of data/NAME lists the whole corpus."""
+    """Stamps are cached, as every step reads that of data/NAME, which lists the whole corpus."""
     record = read_json(folder / STAMP)
     if isinstance(record, dict) and record.get("format", 0) > FORMAT:
         raise UserError(f"{folder}: written by a newer dfasv; upgrade, or choose another --name")

@@ -4,6 +4,7 @@ A job is told which files each folder holds, and what they hold. It never asks t
 whose answer on a cluster may be a minute old.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class Folder:
 
 @lru_cache(8)
 def codebook_of(front_end: MfccOptions) -> Codebook | None:
-    """What stores such features in 16 bits, if they can be."""
+    """The codebook that stores such features in 16 bits or fewer, if there is one."""
     values = possible_values(front_end)
     return None if values is None else Codebook(values)
 
@@ -80,9 +81,8 @@ def _archive(folder: Folder, kind: str) -> Archive:
         return Archive(scp, read_selection)
     if kind.startswith("chosen"):
         return Archive(scp, WHOLE_NUMBERS.read)
-    if folder.front_end and (codebook := codebook_of(folder.front_end)):
-        return Archive(scp, codebook.read)
-    return Archive(scp)
+    codebook = codebook_of(folder.front_end) if folder.front_end else None
+    return Archive(scp, codebook.read if codebook else None)
 
 
 @lru_cache(4)
@@ -130,7 +130,7 @@ class StoredSet:
 
     @property
     def utterances(self) -> dict[str, list[str]]:
-        """Each speaker's, and then their copies."""
+        """The ids of each speaker's utterances, and then those of their copies."""
         return _spoken(self.data, self.copies)
 
     def genders(self, groups: Sequence[str]) -> dict[str, str]:
@@ -168,23 +168,27 @@ class StoredFrames(StoredSet):
 
     def segments(self, keys: Sequence[str], group: str) -> Frames:
         """A segment for each of these utterances that has speech."""
-        selections = self.frames.archive(f"gselect_{group}") or self.frames.archive(
-            f"chosen_{group}"
-        )
+        selections = self.frames.archive(f"gselect_{group}")
+        if not selections:
+            selections = self.frames.archive(f"chosen_{group}")
         keys = [key for key in keys if key in selections]
         if not keys:
-            return Frames.of(*[np.zeros((0, 1))] * 3)
+            empty = np.zeros((0, 1))
+            return Frames.of(empty, empty, empty)
         own = self.frames.archive(f"feats_{group}")  # They are cut short, or of format 1.
         features = own or self.features.archive("feats")
-        recordings, indices = [features[key] for key in keys], [selections[key] for key in keys]
+        recordings = [features[key] for key in keys]
+        indices = [selections[key] for key in keys]
         if stored := self.frames.archive(f"posteriors_{group}"):
             return _joined(recordings, indices, [stored[key] for key in keys])
-        channel, findings = None, Findings(indices, None)
+        channel = None
+        findings = Findings(indices, None)
         if factors := self.frames.archive(f"factors_{group}"):
             channel = _channel(self.channel, group)
             findings = Findings(indices, np.array([factors[key] for key in keys]))
         elif indices[0].dtype.kind == "f":  # Format 1 has the indices beside their log-posteriors.
-            return _joined(recordings, *zip(*(np.hsplit(both, 2) for both in indices), strict=True))
+            halves = [np.hsplit(both, 2) for both in indices]
+            return _joined(recordings, [left for left, _ in halves], [right for _, right in halves])
         return make_frames(_ubm(self.ubm, group), channel, recordings, findings)
 
     def speaker(self, name: str, group: str) -> Frames:
@@ -192,12 +196,18 @@ class StoredFrames(StoredSet):
         return self.segments([name] if self.by_speaker else self.utterances[name], group).whole()
 
     def matrix(self, name: str, group: str) -> np.ndarray:
-        """The same, as `GmmSystem.pack` gives it."""
+        """All of a speaker's speech, as `GmmSystem.pack` gives it."""
         return frames_as_matrix(self.speaker(name, group), _ubm(self.ubm, group).means.shape[1])
 
 
-def _joined(features: Sequence[np.ndarray], *selections: Sequence[np.ndarray]) -> Frames:
-    frames = Frames.of(np.concatenate(features), *map(np.concatenate, selections))
+def _joined(
+    features: Sequence[np.ndarray],
+    indices: Sequence[np.ndarray],
+    log_posteriors: Sequence[np.ndarray],
+) -> Frames:
+    frames = Frames.of(
+        np.concatenate(features), np.concatenate(indices), np.concatenate(log_posteriors)
+    )
     return frames.in_segments([len(matrix) for matrix in features])
 
 
@@ -218,7 +228,7 @@ class BackgroundSpeech(Mapping[str, np.ndarray]):
 
 
 def stored_speech(links: Sequence[Link], channel: Link, by_speaker: bool = False) -> StoredFrames:
-    """From the outputs that `Layout.speech` lists."""
+    """The set whose outputs `Layout.speech` lists."""
     data, features, ubm, frames = links
     stored = StoredSet.of(data, features)
     folders = Folder.of(ubm), Folder.of(channel), Folder.of(frames)
@@ -239,7 +249,8 @@ def pack(arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
     packed = {}
     for key, values in arrays.items():
         shape = np.shape(values)
-        packed[key] = np.reshape(values, (shape[0] if shape else 1, int(np.prod(shape[1:]))))
+        rows = shape[0] if shape else 1
+        packed[key] = np.reshape(values, (rows, math.prod(shape[1:])))
         packed[f"{key}.shape"] = np.array(shape)
     return packed
 

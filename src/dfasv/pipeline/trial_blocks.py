@@ -22,7 +22,8 @@ def trial_blocks(
 ) -> tuple[list[Block], np.ndarray]:
     """The blocks, and the row in the list of each of their trials in turn.
 
-    `genders` has each model's, and `counts` each test's frames. Tests without any are in no block.
+    `genders` has each model's gender, and `counts` each test's frames of speech. A test without
+    speech is in no block.
     """
     frames = np.array([counts[test] for test in trials.tests])
     order = np.lexsort((trials.test, trials.model))
@@ -30,14 +31,15 @@ def trial_blocks(
     starts = np.searchsorted(trials.model[order], np.arange(1, len(trials.models)))
     rows_of = np.split(order, starts)
     tests_of = [trials.test[rows] for rows in rows_of]
-    blocks, placed = [], [order[:0]]
-    for name in sorted(set(genders.values())):
-        own = [m for m, model in enumerate(trials.models) if genders[model] == name]
+    blocks = []
+    placed = [np.empty(0, order.dtype)]
+    for gender in sorted(set(genders.values())):
+        own = [m for m, model in enumerate(trials.models) if genders[model] == gender]
         for models in batches(own, BLOCK_MODELS):
             needed = np.unique(np.concatenate([tests_of[m] for m in models]))
             lengths = dict(zip(needed.tolist(), frames[needed].tolist(), strict=True))
             for tests in by_weight(lengths, BLOCK_FRAMES):
-                blocks.append(Block(name, [trials.tests[t] for t in tests], {}))
+                blocks.append(Block(gender, [trials.tests[t] for t in tests], {}))
                 numbers = np.array(tests)
                 for m in models:
                     first, last = np.searchsorted(tests_of[m], [tests[0], tests[-1] + 1])

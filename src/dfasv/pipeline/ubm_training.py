@@ -25,12 +25,14 @@ def write_sample(
     stored: Folder, lengths: dict[str, int], dim: int, options: em.UbmOptions, path: Path
 ) -> list[str]:
     """Draw frames evenly from the utterances. Returns the place of each chunk."""
-    edges, random = np.cumsum([0, *lengths.values()]), np.random.default_rng(options.seed)
+    edges = np.cumsum([0, *lengths.values()])
+    random = np.random.default_rng(options.seed)
     drawn = np.sort(random.choice(edges[-1], min(edges[-1], options.num_frames), replace=False))
     wanted = np.split(drawn, np.searchsorted(drawn, edges[1:-1]))
     places = np.empty(len(drawn), int)
     places[random.permutation(len(drawn))] = np.arange(len(drawn))
-    features, sample = stored.archive("feats"), np.empty((len(drawn), dim), np.float32)
+    features = stored.archive("feats")
+    sample = np.empty((len(drawn), dim), np.float32)
     done = 0
     for key, rows, start in zip(lengths, wanted, edges, strict=False):
         if len(rows):
@@ -46,16 +48,18 @@ def expect(gmm: Gmm, chunks: Sequence[str]) -> tuple[np.ndarray, float]:
 
 
 class Checkpoints:
-    """They alternate between two files, so a kill always leaves the recorded one whole."""
+    """Checkpoints alternate between two files, so a kill always leaves the recorded one whole."""
 
     def __init__(self, output: Output, names: Collection[str]) -> None:
-        self.identity, self.record = output.identity, output.scratch("progress.json")
+        self.identity = output.identity
+        self.record = output.scratch("progress.json")
         self.files = [{n: output.scratch(f"{n}/{turn}.dubm") for n in names} for turn in (0, 1)]
         saved = read_json(self.record)
         self.done = saved[0] if saved and saved == self._state(saved[0]) else 0
 
     def _state(self, done: int) -> list[object]:
-        digests = (path.exists() and file_digest(path) for path in self.files[done % 2].values())
+        paths = self.files[done % 2].values()
+        digests = [file_digest(path) if path.exists() else False for path in paths]
         return [done, self.identity, *digests]
 
     def load(self, name: str, dim: int) -> Gmm:
@@ -88,7 +92,8 @@ def train(
     draws = [(stored, lengths[n], dim, options, output.scratch(f"sample_{n}.ark")) for n in lengths]
     samples = dict(zip(lengths, output.runner.map(write_sample, draws), strict=True))
 
-    steps, kept = em.schedule(options), Checkpoints(output, lengths)
+    steps = em.schedule(options)
+    kept = Checkpoints(output, lengths)
     log(f"  {kept.done} of {len(steps)} EM iterations already done")
     counts = [math.ceil(step.frames / CHUNK) for step in steps]
     for number in progress(range(kept.done, len(steps)), len(steps) - kept.done, "EM"):
@@ -102,10 +107,11 @@ def train(
                 jobs.append((gmm, chunks))
         results = list(zip(owners, output.runner.map(expect, jobs), strict=True))
         for name in samples:
-            parts, totals = zip(*(sums for owner, sums in results if owner == name), strict=True)
-            sums = np.sum(parts, axis=0)
+            own = [result for owner, result in results if owner == name]
+            sums = np.sum([part for part, _ in own], axis=0)
+            log_likelihood = sum(total for _, total in own)
             updated[name] = em.maximize(sums, dim, options.variance_floor)
-            fit = sum(totals) / sums[:, 2 * dim].sum()
+            fit = log_likelihood / sums[:, 2 * dim].sum()
             log(f"  {name}: iteration {number + 1}, {len(sums)} Gaussians, {fit:.4f} a frame")
         kept.save(updated)
     return {name: em.split(kept.load(name, dim), options.num_gauss) for name in samples}

@@ -23,7 +23,7 @@ class StoredVectors(StoredSet):
 
     @classmethod
     def from_links(cls, links: Sequence[Link]) -> Self:
-        """From the outputs that `VectorLayout.speech` lists."""
+        """The set whose outputs `VectorLayout.speech` lists."""
         data, vectors, *others = links
         whole = StoredSet.of(data, vectors)
         cut = next((Folder.of(link) for link in others if link.role.startswith("vectors")), None)
@@ -31,7 +31,8 @@ class StoredVectors(StoredSet):
 
     def segments(self, keys: Sequence[str], group: str) -> Vectors:
         """A segment for each of these utterances that has speech."""
-        stored, rows = self.features.archive(VECTORS), []
+        stored = self.features.archive(VECTORS)
+        rows = []
         for key in keys:
             if key in stored:
                 rows.append([stored[key], *(stored[copy_key(key, name)] for name in self.copies)])
@@ -45,9 +46,11 @@ class StoredVectors(StoredSet):
 
     def by_speaker(self) -> dict[str, np.ndarray]:
         """The (n, dim) vectors of each speaker who has speech, those of copies included."""
-        stored, found = self.features.archive(VECTORS), {}
+        stored = self.features.archive(VECTORS)
+        found = {}
         for speaker, keys in self.utterances.items():
-            if vectors := [stored[key] for key in keys if key in stored]:
+            vectors = [stored[key] for key in keys if key in stored]
+            if vectors:
                 found[speaker] = np.array(vectors)
         return found
 

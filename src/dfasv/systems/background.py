@@ -44,8 +44,11 @@ def _bytes_of(frames: Frames) -> int:
 
 
 class Background:
-    """An experiment stores the speakers' statistics, and a bundle their speech or only their means.
-    The rest takes more room than time to make again."""
+    """The background speakers' speech, statistics and means, each made when it is not stored.
+
+    An experiment stores their statistics, and a bundle their speech or only their means. The rest
+    would take much room, and is quickly made again.
+    """
 
     def __init__(self, parts: Parts, group: str, ubm: Gmm) -> None:
         self.parts, self.group, self.ubm = parts, group, ubm

@@ -34,10 +34,12 @@ class CohortSearch:
     def _sketched(self, speaker: str) -> Sketched:
         model = self.background.model(speaker)
         both = sketch(model.statistics, linear_form(self.background.ubm, model.means))
-        return Sketched(both, float(np.vdot(*both)), float(model.fit))
+        per_frame, form = both
+        return Sketched(both, float(np.vdot(per_frame, form)), float(model.fit))
 
     def _rough_distances(self, own: np.ndarray) -> np.ndarray:
-        names, parts = self.background.speakers, []
+        names = self.background.speakers
+        parts = []
         for start in range(0, len(names), TOGETHER):
             others = [self._sketched(name) for name in names[start : start + TOGETHER]]
             crossed = np.array([other.sketch[::-1] for other in others])

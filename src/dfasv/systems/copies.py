@@ -51,7 +51,8 @@ def copy_key(utterance: str, degradation: str) -> str:
 
 def degraded(audio: Audio, name: str, noise: Audio | None) -> Audio:
     """The seed comes from the samples, so a recording gets the same copy under any id."""
-    audio, names = audio.at_most(WIDE_RATE), choices(name)
+    audio = audio.at_most(WIDE_RATE)
+    names = choices(name)
     seed = xxhash.xxh32_intdigest(audio.samples.data)
     degradation = parse_degradation(names[seed % len(names)])
     assert degradation

@@ -45,7 +45,7 @@ class Vectors:
         return Vectors(self.rows[segments])
 
     def matrices(self) -> dict[str, np.ndarray]:
-        """One for the originals, and one for each kind of copy."""
+        """A matrix of the originals, and one for each kind of copy."""
         return {f"vectors{n}": self.rows[:, n] for n in range(self.rows.shape[1])}
 
     @classmethod
@@ -55,7 +55,8 @@ class Vectors:
 
 def first_seconds(recordings: Sequence[Audio], seconds: float) -> list[Audio]:
     """The recordings up to the moment when so much speech has been heard."""
-    options, taken = MfccOptions(), list[Audio]()
+    options = MfccOptions()
+    taken: list[Audio] = []
     missing = options.frames(seconds)
     for audio in recordings:
         speech = np.flatnonzero(find_speech(cepstra_of(audio, options)[:, 0], options))
@@ -102,6 +103,7 @@ class EmbeddingSystem(Scorer):
         return self.extractor.finished(self._extracted(audio).vector)
 
     def _sounding(self, recordings: Sequence[Audio]) -> Sequence[Audio]:
+        """The recordings that hold speech; or the first, if none does."""
         return [audio for audio in recordings if self._extracted(audio).frames] or recordings[:1]
 
     def represent(self, recordings: Sequence[Audio], gender: str) -> Vectors:
@@ -114,7 +116,8 @@ class EmbeddingSystem(Scorer):
         if self.design.seconds:
             recordings = first_seconds(recordings, self.design.seconds)
         copies = self.parts.settings(AugmentOptions).copies("enroll")
-        noise, rows = training_noise(self.parts), []
+        noise = training_noise(self.parts)
+        rows = []
         for audio in self._sounding(recordings):
             degraded_vectors = [self._vector(degraded(audio, name, noise)) for name in copies]
             rows.append([self._vector(audio), *degraded_vectors])
@@ -155,7 +158,8 @@ class EmbeddingSystem(Scorer):
 
     def cohorts(self, speakers: Sequence[tuple[Vectors, Model]], gender: str) -> list[Cohort]:
         """A distance is how much lower a speaker scores than the model's own speech does."""
-        names, size = list(self._background), self.parts.settings(CohortOptions).cohort_size
+        names = list(self._background)
+        size = self.parts.settings(CohortOptions).cohort_size
         found = []
         for speech, model in speakers:
             own = self.score([model], speech, gender).mean()
@@ -167,8 +171,10 @@ class EmbeddingSystem(Scorer):
     def adapt(
         self, speech: Vectors, model: Model, cohort: Sequence[str], gender: str
     ) -> Adaptation:
-        started, options = time.thread_time(), self.parts.settings(vector_dfa.FeedbackOptions)
-        row, prepared = model["model"].astype(float), self.backend.prepare(speech.rows)
+        started = time.thread_time()
+        options = self.parts.settings(vector_dfa.FeedbackOptions)
+        row = model["model"].astype(float)
+        prepared = self.backend.prepare(speech.rows)
         own = vector_dfa.positives(self.backend, prepared[:, 0], prepared[:, 1:])
         others = vector_dfa.negatives(
             self.backend,
@@ -178,7 +184,8 @@ class EmbeddingSystem(Scorer):
             options.vectors_per_speaker,
         )
         if self.design.negatives:
-            others = vector_dfa.Samples(*(column[: self.design.negatives] for column in others))
+            most = self.design.negatives
+            others = vector_dfa.Samples(others.vectors[:most], others.errors[:most])
         adapted, history = vector_dfa.feedback(row, own, others, options)
         seconds = time.thread_time() - started
         return Adaptation({"model": adapted.astype(np.float32)}, history, seconds)
@@ -197,10 +204,12 @@ class EmbeddingSystem(Scorer):
         return self.backend.models(means, counts), self.backend.tests(backends.unit(means))
 
     def score_impostor_speech(self, model: Model, gender: str) -> np.ndarray:
-        return self._impostors[1] @ model["model"]
+        _, tests = self._impostors
+        return tests @ model["model"]
 
     def score_impostor_models(self, speech: Vectors, gender: str) -> np.ndarray:
-        return self._tests(speech) @ self._impostors[0].T
+        models, _ = self._impostors
+        return self._tests(speech) @ models.T
 
     def learned(self) -> dict[str, Arrays]:
         names = ["ivector" if isinstance(self.extractor, IvectorExtractor) else "network"]

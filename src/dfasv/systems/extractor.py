@@ -22,7 +22,7 @@ class Extractor(ABC):
 
     @abstractmethod
     def extract(self, samples: np.ndarray, rate: int) -> Extracted:
-        """From mono samples within ±1, at any rate."""
+        """The vector of some mono samples, which lie within ±1 and may have any rate."""
 
     def finished(self, vector: np.ndarray) -> np.ndarray:
         """A last step that costs nothing, so systems that differ only in it share the rest."""

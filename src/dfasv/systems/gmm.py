@@ -151,11 +151,17 @@ class GmmSystem(Scorer):
 
     def likeliest_gender(self, recordings: Sequence[Audio]) -> str:
         features = np.concatenate(self._features(recordings))
-        return max(self.genders, key=lambda name: selection.expect(self.of(name).ubm, features)[1])
+
+        def log_likelihood(gender: str) -> float:
+            _, total = selection.expect(self.of(gender).ubm, features)
+            return total
+
+        return max(self.genders, key=log_likelihood)
 
     def align(self, recordings: Sequence[np.ndarray], gender: str) -> list[Frames]:
         """Stage 3, from each recording's features."""
-        group, top = self.of(gender), self.parts.settings(SelectOptions).top
+        group = self.of(gender)
+        top = self.parts.settings(SelectOptions).top
         return align_recordings(group.ubm, group.channel, top, recordings)
 
     def first_seconds(
@@ -166,7 +172,7 @@ class GmmSystem(Scorer):
         return self.align([first_speech(recordings, frames, self.front_end)], gender)[0]
 
     def first_frames(self, recordings: Sequence[np.ndarray], gender: str) -> Frames:
-        """The same from finished features, which nothing normalizes."""
+        """An enrollment cut short, from finished features, which nothing normalizes."""
         frames = self.front_end.frames(self.design.seconds)
         return self.align([np.concatenate(recordings)[:frames]], gender)[0]
 
@@ -188,7 +194,8 @@ class GmmSystem(Scorer):
         return Frames.join(tests)
 
     def _enrolled_means(self, speech: Frames, gender: str) -> np.ndarray:
-        ubm, prepared = self.of(gender).ubm, dict(self.of(gender).subspace)
+        ubm = self.of(gender).ubm
+        prepared = dict(self.of(gender).subspace)
         seen = statistics(speech, ubm)
         means = self.method.call(
             "enroll", ubm=ubm, frames=speech, statistics=seen, prepared=prepared
@@ -199,14 +206,16 @@ class GmmSystem(Scorer):
         return {"target": self._enrolled_means(speech, gender)} | self.common_part(gender)
 
     def common_part(self, gender: str) -> Model:
-        return {"anti": self.of(gender).ubm.single[0]}
+        return {"anti": self.of(gender).ubm.single.means}
 
     def cohorts(self, speakers: Sequence[tuple[Frames, Model]], gender: str) -> list[Cohort]:
         targets = [(speech, model["target"]) for speech, model in speakers]
         return self.of(gender).cohort_search.closest(targets, self.parts.settings(CohortOptions))
 
     def adapt(self, speech: Frames, model: Model, cohort: Sequence[str], gender: str) -> Adaptation:
-        group, plugin, seconds = self.of(gender), self.adapter, []
+        group = self.of(gender)
+        plugin = self.adapter
+        seconds = []  # of each call of the adapter
         eigenvoices = None
         if plugin.wants("eigenvoices"):
             eigenvoices = group.eigenvoices.first(plugin.number)
@@ -268,7 +277,8 @@ class GmmSystem(Scorer):
         return frames_from_matrix(matrices["frames"], self.dim)
 
     def learned(self) -> dict[str, Arrays]:
-        design, learned = self.design, dict[str, Arrays]()
+        design = self.design
+        learned: dict[str, Arrays] = {}
         if self._noise:
             learned["noise"] = self.parts.arrays("noise")
         for name, group in self._groups.items():

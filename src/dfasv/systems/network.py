@@ -92,7 +92,8 @@ def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> 
         rates = {str(rate): str(rate) for rate in (8000, 16000, 22050, 24000, 32000, 44100, 48000)}
         options = replace(options, sample_frequency=int(choose("sample_rate", rates, "16000")))
     if options.sample_range == "auto":
-        ranges, usual = {"0": "16-bit", "1": "unit"}, "0" if wespeaker else "1"
+        ranges = {"0": "16-bit", "1": "unit"}
+        usual = "0" if wespeaker else "1"
         options = replace(options, sample_range=choose("normalize_samples", ranges, usual))
     if options.feature_mean == "auto":
         # WeSpeaker's files leave this key out, though its networks are trained without the mean.
@@ -176,7 +177,7 @@ class Network(Extractor):
 
     @classmethod
     def open(cls, name: str, options: NetworkOptions | None = None, threads: int = 1) -> "Network":
-        """From a path, or from hf:OWNER/REPOSITORY/FILE."""
+        """Read a network from a path, or from hf:OWNER/REPOSITORY/FILE."""
         return cls(read_network(name), name, options, threads)
 
     @cached_property

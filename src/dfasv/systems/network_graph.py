@@ -76,7 +76,8 @@ def mask_by_segment(model: ModelProto) -> None:
             short = NodeProto()
             short.CopyFrom(layer)
             short.name = short.output[0] = f"{layer.output[0]}/by-segment"
-            short.input[0], value = value, short.output[0]
+            short.input[0] = value
+            value = short.output[0]
             nodes.append(short)
         nodes.append(helper.make_node("MatMul", [value, f"{prefix}spread"], node.output))
     if lengths:
@@ -105,7 +106,8 @@ def use_integers(model: ModelProto) -> None:
                 numpy_helper.from_array(scale, scales),
             ]
         )
-        no_zero_point, bias = "", node.input[2:]
+        no_zero_point = ""
+        bias = node.input[2:]
         inputs = [rows, integers, scales, no_zero_point, *bias]
         nodes += [
             helper.make_node("Transpose", node.input[:1], [rows], perm=[0, 2, 1]),

@@ -16,12 +16,12 @@ class Normalized(System):
         self.inner, self.design = inner, inner.design
 
     def model_moments(self, model: Model, gender: str) -> np.ndarray:
-        """(4,) for Z-norm."""
+        """(4,) the moments of a model's scores on impostors' speech, for Z-norm."""
         options = self.inner.parts.settings(NormOptions)
         return moments(self.inner.score_impostor_speech(model, gender), options).astype(np.float32)
 
     def test_moments(self, speech: Speech, gender: str) -> np.ndarray:
-        """(segments, 4) for T-norm."""
+        """(segments, 4) the moments of each test's scores on impostors' models, for T-norm."""
         options = self.inner.parts.settings(NormOptions)
         return moments(self.inner.score_impostor_models(speech, gender), options)
 

@@ -5,7 +5,7 @@ annotated class. A number that ends the name, as in e-mvse70, is how many eigenv
 """
 
 import inspect
-import re
+import string
 import sys
 import traceback
 import types
@@ -25,7 +25,7 @@ from dfasv.settings import Options
 
 @dataclass(frozen=True)
 class Plugin:
-    """Small enough to send to a job, which loads the file for itself."""
+    """A method's script. It is small enough to send to a job, which loads the file for itself."""
 
     path: Path
     function: str
@@ -93,9 +93,10 @@ class Plugin:
 
 @cache
 def _execute(path: Path, version: str) -> types.ModuleType:
-    """Not through importlib, whose bytecode cache can miss an edit made within a second."""
+    """Load a script without importlib, whose cache can miss an edit made within a second."""
     module = types.ModuleType(f"dfasv_plugin_{digest([str(path), version])}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
     exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
 
@@ -108,17 +109,17 @@ def packaged_recipe() -> Path:
 
 def load(function: str, name: str, home: Path) -> Plugin:
     """`function` is enroll or adapt; the built-in ones are steps/FUNCTION/NAME.py under `home`."""
-    folder, own = home / "steps" / function, name.endswith(".py")
-    stem, digits = re.findall(r"(?s)^(.*?)([0-9]*)$", name.removesuffix(".py"))[0]
+    folder = home / "steps" / function
+    own = name.endswith(".py")
+    stem = name.removesuffix(".py").rstrip(string.digits)
+    digits = name.removesuffix(".py").removeprefix(stem)
     choices = [home / name] if own else [folder / f"{name}.py", folder / f"{stem}.py"]
     path = next(filter(Path.is_file, choices), None)
     if not path:
+        if own:
+            raise UserError(f"{choices[0]}: no such script; check the path")
         built_in = [file.stem for file in folder.glob("*.py")]
-        raise UserError(
-            f"{choices[0]}: no such script; check the path"
-            if own
-            else f"unknown method {name}; {suggest(name, built_in)}"
-        )
+        raise UserError(f"unknown method {name}; {suggest(name, built_in)}")
     like = Plugin(folder / f"{Path(stem).name}.py", function, None)  # e-mvse, for e-mvse70
     taken = (folder / path.name).exists() or (like.path.is_file() and like.wants("eigenvoices"))
     shadows = taken and path.parent != folder

@@ -20,7 +20,8 @@ class Audio:
     """Mono float32 samples within ±1."""
 
     def __init__(self, samples: np.ndarray, rate: int) -> None:
-        self.samples, self.rate = np.ascontiguousarray(samples, np.float32), rate
+        self.samples = np.ascontiguousarray(samples, np.float32)
+        self.rate = rate
         self._derived: dict[Hashable, Any] = {}
 
     @property

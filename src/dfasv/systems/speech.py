@@ -69,8 +69,10 @@ def probabilities(narrow: np.ndarray) -> np.ndarray:
     count = len(narrow) // CHUNK
     chunks = narrow[: count * CHUNK].reshape(count, CHUNK)
     totals, hearings = np.zeros(count), np.zeros(count)
+    if count == 0:
+        return totals
     windows = [slice(max(start, 0), start + 2 * HOP) for start in range(-HOP, count, HOP)]
-    for first in range(0, len(windows) if count else 0, WINDOWS_AT_ONCE):
+    for first in range(0, len(windows), WINDOWS_AT_ONCE):
         batch = windows[first : first + WINDOWS_AT_ONCE]
         for window, heard in zip(batch, _listen([chunks[window] for window in batch]), strict=True):
             totals[window] += heard[: len(totals[window])]
@@ -86,7 +88,8 @@ def _listen(windows: list[np.ndarray]) -> np.ndarray:
         if loudness > TINY:
             row[CONTEXT : CONTEXT + window.size] = (window.ravel() - window.mean()) / loudness
     audio *= LEVEL
-    state, answers = np.zeros((2, len(windows), STATE), np.float32), []
+    state = np.zeros((2, len(windows), STATE), np.float32)
+    answers = []
     for start in range(0, 2 * HOP * CHUNK, CHUNK):
         chunk = audio[:, start : start + CONTEXT + CHUNK]
         answer, state = _detector().run(
@@ -141,7 +144,9 @@ def _holds_other_sounds(loud: np.ndarray, speech: np.ndarray, chances: np.ndarra
     for start, end in _runs(speech):
         near[max(start - NEAR, 0) : end + NEAR] = True
     foreign = loud & ~speech & (chances < DOUBTFUL)
-    stray, other, total = (foreign & ~near).sum(), foreign.sum(), loud.sum()
+    stray = (foreign & ~near).sum()
+    other = foreign.sum()
+    total = loud.sum()
     if stray >= FEWEST_STRAY and stray > MOST_STRAY_SHARE * total:
         return True
     return other >= 2 * NEAR and other > MOST_OTHER_SHARE * total

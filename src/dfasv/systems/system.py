@@ -145,7 +145,7 @@ class Scorer(System):
 
     @abstractmethod
     def adapt(self, speech: Speech, model: Model, cohort: Sequence[str], gender: str) -> Adaptation:
-        """Stage 6."""
+        """Stage 6: the model after it has learned from its errors on its cohort."""
 
     def score_trials(
         self, models: Sequence[Model], speech: Speech, tried: Sequence[np.ndarray], gender: str
