@@ -30,12 +30,10 @@ from dfasv.systems.system import System
 
 def systems_for_verifying(stage: Stage) -> list[str]:
     """The points of a study and the members of a fusion keep the calibration of their trials."""
-    experiment, inspector = stage.experiment, stage.inspector
-    fresh = (name for name, stale in inspector.scored().items() if not stale)
-    designs = [Design.from_record(inspector.require(experiment.scores(n)).arguments) for n in fresh]
+    designs = stage.finished_designs
     fused = {member for design in designs for member in design.members}
     fused_variants = {design.variant for design in designs if design.name in fused} - {""}
-    default = choose_system(experiment, None)
+    default = choose_system(stage.experiment, None)
 
     def is_for_study(design: Design) -> bool:
         is_point = design.swept or design.negatives or design.seconds
@@ -59,19 +57,19 @@ def load_systems(experiment: Experiment, names: list[str]) -> Iterator[System | 
 def main() -> None:
     kinds = DecisionsOptions, CalibrationOptions
     stage = Stage(8, Parser(__doc__), *kinds, algorithms=["evaluation/varied_trials"])
-    experiment, choice, fitting = (
-        stage.experiment,
-        stage.settings(kinds[0]),
-        stage.settings(kinds[1]),
-    )
-    other, outputs = experiment.recall().get("calibrate_on", "none"), {}
+    experiment = stage.experiment
+    choice = stage.settings(DecisionsOptions)
+    fitting = stage.settings(CalibrationOptions)
+    other = experiment.recall().get("calibrate_on", "none")
+    outputs = {}
     if other == "none" and sources_are_gone(stage.inspector.require(experiment.data)):
         return
     for name in systems_for_verifying(stage):
         borrowed = None
         if other != "none":
             borrowed = borrowed_calibration(experiment, other, name, for_verifier=True)
-        inputs, record = [experiment.data, experiment.scores(name)], borrowed and borrowed.record()
+        inputs = [experiment.data, experiment.scores(name)]
+        record = borrowed.record() if borrowed else None
         folder = experiment.calibration(name)
         if output := stage.begin(folder, inputs, [choice, fitting], arguments={"borrowed": record}):
             if record:

@@ -118,6 +118,8 @@ def test_arrays_of_any_type_and_layout_score_as_the_file(voices, tiny):
     for audio, message in (
         (floats, "no rate"),
         ((floats, None), "whole Hz"),
+        ((floats, float("nan")), "whole Hz"),
+        ((floats, float("inf")), "whole Hz"),
         ((floats, 8), "at least 8000"),
         ((rate, floats), "whole Hz"),
         ((floats.reshape(-1, 4, 2), rate), "the shape"),

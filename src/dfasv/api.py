@@ -136,12 +136,13 @@ class Verifier:
 
         A speaker who exists needs `add`, for more recordings, or `replace`.
         """
-        roster, problems = self._roster, Problems()
+        roster = self._roster
+        problems = Problems()
         gender = parse_gender(str(gender), "gender", problems) if gender else None
         if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in _checked_name(speaker)):
             problems.append(f"the name {speaker!a} has a control character; choose a plain one")
         problems.raise_any()
-        roster.engine()
+        roster.engine()  # A model that cannot be loaded is reported before any audio is read.
         roster.check_free(speaker)
         heard = self._hear(files)
         with roster.writing():
@@ -166,11 +167,16 @@ class Verifier:
                 f"the enrollment is short: {speaker} has {voiceprint.seconds:.1f} s of speech, and "
                 f"with under {SHORT_SECONDS} s will be missed more often; give more with --add"
             )
-        engine, parts = self._roster.engine(), []
+        engine = self._roster.engine()
+        parts = []
         for clip, audio in zip(heard.clips, heard.recordings, strict=True):
-            if (seconds := speech_seconds([audio])) >= LEAST_SECONDS:
+            seconds = speech_seconds([audio])
+            if seconds >= LEAST_SECONDS:
                 parts.append(Heard([clip], [audio], seconds, heard.band, []))
-        if engine.decides and parts and (odd := engine.odd_ones(parts, earlier, voiceprint.gender)):
+        if not (engine.decides and parts):
+            return doubts
+        odd = engine.odd_ones(parts, earlier, voiceprint.gender)
+        if odd:
             names = ", ".join(parts[number].clips[0].name for number in odd)
             doubts.append(
                 f"{speaker}'s recordings do not sound like one person: {names} differ(s) from the "
@@ -192,7 +198,7 @@ class Verifier:
     def forget(self, speaker: str) -> None:
         """Remove all that is stored about a speaker."""
         if not self._roster.has_added(_checked_name(speaker)):
-            self._voiceprint(speaker)
+            self._voiceprint(speaker)  # This raises the error for a name that is not known at all.
             raise UserError(f"{speaker} is in the experiment's corpus; take them out of that")
         with self._roster.writing():
             self._roster.forget(speaker)
@@ -218,7 +224,8 @@ class Verifier:
 
         A stranger has a chance with each of them, so the threshold rises with their number.
         """
-        if not (everyone := self._roster.everyone()):
+        everyone = self._roster.everyone()
+        if not everyone:
             raise UserError("nobody is enrolled; add someone with dfasv enroll")
         verdicts = self._judge(
             everyone, self._roster.colleagues(), self._hear(audio), false_accepts
@@ -228,9 +235,9 @@ class Verifier:
     @_public
     def same(self, a: Given, b: Given, false_accepts: float | None = None) -> Verdict:
         """Is it one person in both? The longer is enrolled, so their order does not matter."""
-        heard = sorted(map(self._hear, (a, b)), key=lambda one: one.seconds)
-        claimed = {heard[1].clips[0].name: self._roster.engine().voiceprint(heard[1])}
-        return self._judge(claimed, {}, heard[0], false_accepts)[0]
+        shorter, longer = sorted([self._hear(a), self._hear(b)], key=lambda heard: heard.seconds)
+        claimed = {longer.clips[0].name: self._roster.engine().voiceprint(longer)}
+        return self._judge(claimed, {}, shorter, false_accepts)[0]
 
     def _judge(
         self,
@@ -239,9 +246,11 @@ class Verifier:
         heard: Heard,
         false_accepts: float | None,
     ) -> list[Verdict]:
-        engine, scored = self._roster.engine(), claimed | colleagues
+        engine = self._roster.engine()
+        scored = claimed | colleagues
         voiceprints = list(scored.values())
-        calibration, qualities = engine.require_calibration(), engine.qualities(voiceprints, heard)
+        calibration = engine.require_calibration()
+        qualities = engine.qualities(voiceprints, heard)
         if false_accepts is None:
             thresholds = np.array(self._roster.costs().threshold + np.log(len(claimed)))
         elif isinstance(false_accepts, float | np.floating) and 0 < false_accepts < 1:

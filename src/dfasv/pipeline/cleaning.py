@@ -17,7 +17,7 @@ REMADE = [f"{kind}/{name}" for kind in ("features", "frames") for name in SETS]
 
 
 def clean(experiment: Experiment) -> int:
-    """Call it with the experiment's lock. Returns the bytes that were freed."""
+    """Delete what can be made again, and return the bytes freed. The caller holds the lock."""
     history = History(experiment)
     needed: set[Path] = set()
     _check_corpus(history)

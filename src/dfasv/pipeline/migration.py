@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from dfasv.commands import say
+from dfasv.formats.datadir import SETS
 from dfasv.formats.files import digest, write_json, write_text
 from dfasv.pipeline import code, conf
 from dfasv.pipeline.experiment import Experiment, Setup, portable
-from dfasv.pipeline.stamps import FORMAT, SETS, STAMP, Stamp, read_stamp
+from dfasv.pipeline.stamps import FORMAT, STAMP, Stamp, read_stamp
 from dfasv.systems.design import Design
 
 # Settings that format 1 did not have, with the values that do what it did.
@@ -72,9 +73,11 @@ def _arguments(stamp: Stamp, role: str) -> dict[str, Any]:
 
 def _inputs(stamp: Stamp, role: str, experiment: Experiment) -> dict[str, str]:
     """Format 1 identified a set by all its tables, not just by those of its speakers."""
-    inputs, data = dict(stamp.inputs), read_stamp(experiment.data)
-    for part in SETS if data else ():
-        assert data
+    inputs = dict(stamp.inputs)
+    data = read_stamp(experiment.data)
+    if not data:
+        return inputs
+    for part in SETS:
         whole = {
             name: made[1] for name, made in data.outputs.items() if name.startswith(part + "/")
         }
@@ -86,7 +89,7 @@ def _inputs(stamp: Stamp, role: str, experiment: Experiment) -> dict[str, str]:
 
 
 def migrate(experiment: Experiment) -> None:
-    """Call it with the experiment's lock, before any stage."""
+    """Store an old experiment's upgraded stamps. The caller holds the experiment's lock."""
     data = read_stamp(experiment.data)
     if not data or data.format == FORMAT:
         return
@@ -94,7 +97,8 @@ def migrate(experiment: Experiment) -> None:
         (experiment.root / "speakers").chmod(0o700)
     stamps = {}
     for folder in [*(path.parent for path in experiment.root.rglob(STAMP)), experiment.data]:
-        if (stored := read_stamp(folder)) and stored.format < FORMAT:
+        stored = read_stamp(folder)
+        if stored and stored.format < FORMAT:
             stamps[folder] = upgraded(stored, folder, experiment)
     for variant in sorted({stamp.variant for stamp in stamps.values()}):
         _pin(experiment, variant, [s for s in stamps.values() if s.variant == variant])
@@ -112,8 +116,11 @@ def _pin(experiment: Experiment, variant: str, stamps: list[Stamp]) -> None:
     if variant:
         folder = folder / "variants" / variant
     folder.mkdir(parents=True, exist_ok=True)
-    settings, pins = conf.Settings(experiment), defaultdict[str, dict[str, Any]](dict)
-    for stamp in (stamp for stamp in stamps if stamp.stage < 8):
+    settings = conf.Settings(experiment)
+    pins: dict[str, dict[str, Any]] = defaultdict(dict)
+    for stamp in stamps:
+        if stamp.stage >= 8:
+            continue
         for name, made in stamp.options.items():
             kind = conf.options_class(name)
             today = vars(settings.of(kind, Setup(variant), stamp.flags.get(name)))

@@ -113,7 +113,8 @@ class Stage:
         return self.experiment.conditions()
 
     @cached_property
-    def _finished_designs(self) -> list[Design]:
+    def finished_designs(self) -> list[Design]:
+        """The systems that have fresh scores on the main condition."""
         fresh = self.inspector.fresh_systems()
         stamps = (self.inspector.require(self.experiment.scores(name)) for name in fresh)
         return [Design.from_record(stamp.arguments) for stamp in stamps]
@@ -124,7 +125,7 @@ class Stage:
         main, *others = self.conditions
         yield from ((design, main) for design in self.designs)
         for condition in others:
-            named = {design.name: design for design in [*self._finished_designs, *self.designs]}
+            named = {design.name: design for design in [*self.finished_designs, *self.designs]}
             for design in named.values():
                 yield design, condition
 

@@ -45,7 +45,9 @@ class Bundle(NamedTuple):
 
 class _Writer:
     def __init__(self, archive: zipfile.ZipFile, whole_numbers: str) -> None:
-        self.archive, self.count, self.holds_speech = archive, 0, False
+        self.archive = archive
+        self.count = 0  # of the arrays written
+        self.holds_speech = False
         self.whole_numbers = whole_numbers
 
     def add(self, name: str, content: bytes) -> None:
@@ -58,7 +60,8 @@ class _Writer:
 
     def rounded(self, values: np.ndarray) -> dict[str, Any]:
         """Each column as its lowest value plus a whole number of steps."""
-        columns, levels = values.reshape(-1, values.shape[-1]), np.iinfo(self.whole_numbers).max
+        columns = values.reshape(-1, values.shape[-1])
+        levels = np.iinfo(self.whole_numbers).max
         low, span = columns.min(axis=0), np.ptp(columns, axis=0)
         is_index = (columns == np.rint(columns)).all(axis=0) & (span <= levels)
         step = np.where(is_index | (span == 0), 1, span / levels).astype(np.float32)
@@ -72,7 +75,7 @@ class _Writer:
         [scorer] = system.scorers
         scripts = {}
         for function, method in scorer.methods.items():
-            ours = not method.endswith(".py") and _packaged(function, method)
+            ours = None if method.endswith(".py") else _packaged(function, method)
             scripts[method] = fingerprint(scorer.parts.plugin(function, method).path)
             if not ours or fingerprint(ours.path) != scripts[method]:
                 raise UserError(
@@ -84,7 +87,8 @@ class _Writer:
             kind = name.partition("/")[0]
             store = self.rounded if kind in ROUNDED else self.array
             parts[name] = {key: store(arrays[key]) for key in arrays}
-            self.holds_speech |= kind in HOLDING_SPEECH
+            if kind in HOLDING_SPEECH:
+                self.holds_speech = True
         return {
             "design": design.record(),
             "groups": list(scorer.genders),
@@ -102,7 +106,7 @@ def _packaged(function: str, method: str) -> plugins.Plugin | None:
 
 
 def _seal(manifest: dict[str, Any], archive: zipfile.ZipFile) -> str:
-    """It shows an edit by hand, after which the parts may not fit. It proves no authorship."""
+    """A digest that shows an edit by hand, which may break a bundle. It proves no authorship."""
     arrays = {each.filename: each.CRC for each in archive.infolist() if each.filename != MANIFEST}
     return digest([manifest, arrays])
 
@@ -118,7 +122,7 @@ def write_bundle(path: Path, bundle: Bundle, coarse: bool = False) -> bool:
             "format": FORMAT,
             "version": dfasv.__version__,
             "credit": bundle.credit,
-            "calibration": bundle.calibration and bundle.calibration.record(),
+            "calibration": bundle.calibration.record() if bundle.calibration else None,
             "system": writer.describe(bundle.system),
         }
         manifest["seal"] = _seal(manifest, archive)
@@ -156,8 +160,11 @@ class _Arrays(Mapping[str, np.ndarray]):
 
 class BundleParts:
     def __init__(self, archive: zipfile.ZipFile, described: dict[str, Any], version: str) -> None:
-        self.groups, self.recorded = described["groups"], described["settings"]
-        self.scripts, self.version, self.path = described["scripts"], version, archive.filename
+        self.groups = described["groups"]
+        self.recorded = described["settings"]
+        self.scripts = described["scripts"]
+        self.version = version
+        self.path = archive.filename
         parts = described["parts"]
         self.held: dict[str, Arrays] = {name: _Arrays(archive, parts[name]) for name in parts}
 

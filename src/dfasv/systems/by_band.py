@@ -22,6 +22,7 @@ class Both(NamedTuple):
 
 
 def _wide_seconds(recordings: Sequence[Audio]) -> np.ndarray:
+    """The sign tells the band. So when speech is added, the sum tells the band of most of it."""
     seconds = speech_seconds(recordings)
     return np.array([seconds if main_band(recordings) == Band.WIDE else -seconds], np.float32)
 

@@ -15,7 +15,7 @@ FEWEST_SPEAKERS = 8  # a calibration on fewer gives no decisions
 
 @dataclass(frozen=True)
 class Calibration:
-    """It has a `decider` if it was fitted on speech that was cut and filtered. Otherwise it has
+    """A calibration has a `decider` if it was fitted on cut and filtered speech. Otherwise it has
     only `weights` for the score, which hold for trials like those of the experiment."""
 
     speakers: int  # whom it was fitted on

@@ -38,7 +38,7 @@ def cepstra_of(audio: Audio, options: MfccOptions) -> np.ndarray:
 
 
 def speech_seconds(recordings: Sequence[Audio]) -> float:
-    """By the default front end's VAD, so that every system measures a recording alike."""
+    """The seconds of speech by the default VAD, so that every system measures them alike."""
     options = MfccOptions()
     frames = sum(find_speech(cepstra_of(a, options)[:, 0], options).sum() for a in recordings)
     return float(frames) * options.frame_shift / 1000
@@ -61,7 +61,7 @@ def is_finished(options: MfccOptions) -> bool:
 def finished_features(
     stored: np.ndarray, options: MfccOptions, speech: np.ndarray | None
 ) -> np.ndarray:
-    """From the matrix of a feats.scp. Only cepstra have a first column that is an energy."""
+    """The features for a matrix of feats.scp, which holds cepstra or finished features."""
     if is_finished(options):
         return stored if speech is None else stored[speech]
     return make_features(stored, options, speech)

@@ -11,7 +11,7 @@ from dfasv.systems.system import Arrays, Model, Scorer, Speech, System
 
 
 def fuse(design: Design, scores: Sequence[np.ndarray]) -> np.ndarray:
-    """From each member's scores."""
+    """The weighted average of the members' scores."""
     return np.average(scores, axis=0, weights=design.weights or None)
 
 
@@ -27,7 +27,7 @@ def share(merged: Arrays, member: int) -> dict[str, np.ndarray]:
 
 
 class Fused(System):
-    """Its speech is a list, with each member's own."""
+    """Several systems as one. Its speech is a list of each member's own."""
 
     def __init__(self, design: Design, members: Sequence[System]) -> None:
         self.design, self.members = design, members

@@ -41,7 +41,8 @@ class Engine(NamedTuple):
                 f"and {self.name} is a wide-band system that was not calibrated for it; record at "
                 "16 kHz or more, or use another system"
             )
-        return Band(min((band for band in known if band >= heard.band), default=max(known)))
+        no_wider = [band for band in known if band >= heard.band]  # A higher number is narrower.
+        return Band(min(no_wider) if no_wider else max(known))
 
     def recordings(self, heard: Heard) -> list[Audio]:
         """A system that was calibrated only on narrow speech must not hear more than that."""
@@ -73,18 +74,15 @@ class Engine(NamedTuple):
         return Voiceprint(model, gender, heard.seconds, self.band(heard))
 
     def scores(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> np.ndarray:
-        recordings, scores, rows_of = (
-            self.recordings(heard),
-            np.empty(len(voiceprints)),
-            defaultdict(list),
-        )
+        recordings = self.recordings(heard)
+        scores = np.empty(len(voiceprints))
+        rows_of = defaultdict(list)
         for row, voiceprint in enumerate(voiceprints):
             rows_of[voiceprint.gender].append(row)
         for gender, rows in rows_of.items():
             speech = self.system.represent(recordings, gender)
-            scores[rows] = self.system.score([voiceprints[r].model for r in rows], speech, gender)[
-                :, 0
-            ]
+            models = [voiceprints[row].model for row in rows]
+            scores[rows] = self.system.score(models, speech, gender)[:, 0]
         return scores
 
     def qualities(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> Qualities:
@@ -114,17 +112,16 @@ class Engine(NamedTuple):
         self, parts: Sequence[Heard], earlier: Voiceprint | None, gender: str
     ) -> list[int]:
         """Which parts of an enrollment do not sound like the others, or like the earlier speech."""
-        calibration, parts = self.require_calibration(), parts[:MOST_COMPARED]
+        calibration = self.require_calibration()
+        parts = parts[:MOST_COMPARED]
 
         def ratios(voiceprints: list[Voiceprint]) -> np.ndarray:
-            return np.array(
-                [
-                    calibration.ratios(
-                        self.scores(voiceprints, part), self.qualities(voiceprints, part)
-                    )
-                    for part in parts
-                ]
-            )
+            """(parts, voiceprints) log-likelihood ratios."""
+            rows = []
+            for part in parts:
+                scores = self.scores(voiceprints, part)
+                rows.append(calibration.ratios(scores, self.qualities(voiceprints, part)))
+            return np.array(rows)
 
         if earlier:
             return np.flatnonzero(ratios([earlier])[:, 0] < UNLIKE).tolist()
@@ -134,6 +131,8 @@ class Engine(NamedTuple):
 
         pairs = ratios([self.voiceprint(part, gender) for part in parts])
         likeness = (pairs + pairs.T)[np.triu_indices(len(parts), 1)] / 2
+        # Clustering takes distances, so each likeness is counted down from the highest.
         top = max(likeness.max(), 0)
         groups = fcluster(linkage(top - likeness, "average"), top - UNLIKE, "distance")
-        return np.flatnonzero(groups != np.bincount(groups).argmax()).tolist()
+        largest = np.bincount(groups).argmax()
+        return np.flatnonzero(groups != largest).tolist()

@@ -40,7 +40,7 @@ class ExperimentRoster(Roster):
         self.engine()
 
     def engine(self) -> Engine:
-        """It is loaded again whenever a stage has run since."""
+        """The system, which is loaded again whenever a stage has run since the last call."""
         if not self._watched or any(status(path) != seen for path, seen in self._watched.items()):
             history = History(self.experiment)
             self.built, fitted = last_good(history, self.system)
@@ -68,10 +68,9 @@ class ExperimentRoster(Roster):
 
     def colleagues(self) -> dict[str, Voiceprint]:
         """A system that was trained here has been calibrated on these very surroundings."""
-        names = (
-            sorted(self.names(), key=digest)[:MOST_COLLEAGUES] if self.built.design.bundle else []
-        )
-        return {name: found for name in names if (found := self.find(name))}
+        if not self.built.design.bundle:
+            return {}
+        return self.voiceprints(sorted(self.names(), key=digest)[:MOST_COLLEAGUES])
 
     def names(self) -> list[str]:
         self.engine()
@@ -90,7 +89,8 @@ class ExperimentRoster(Roster):
         engine = self.engine()
         if record := self._record(name):
             return self._added(record)
-        built, known = self.built, self.built.speakers("enroll")
+        built = self.built
+        known = built.speakers("enroll")
         key = name if name in known else as_id(name)  # a folder's name may have spaces
         if key not in known:
             return None
@@ -103,14 +103,14 @@ class ExperimentRoster(Roster):
         """Where a speaker's voiceprint for this system is kept, and what it must be made from."""
         path = self._folder(record["speaker"]) / f"{self.system}.npz"
         calibration = self._engine.calibration
-        return path, {
-            "made_from": digest([self.built.identity, record, calibration and calibration.bands])
-        }
+        bands = calibration.bands if calibration else None
+        return path, {"made_from": digest([self.built.identity, record, bands])}
 
     def _added(self, record: dict[str, Any]) -> Voiceprint:
         path, notes = self._cache(record)
         with suppress(OSError, UserError):
-            if (stored := storage.read_voiceprint(path)).notes == notes:
+            stored = storage.read_voiceprint(path)
+            if stored.notes == notes:
                 return stored.voiceprint
         voiceprint = self._engine.voiceprint(hear(self._clips(record)), record["gender"])
         with suppress(OSError):  # a read-only experiment enrolls anew each time
@@ -118,7 +118,8 @@ class ExperimentRoster(Roster):
         return voiceprint
 
     def _clips(self, record: dict[str, Any]) -> list[Clip]:
-        folder, channels = self._folder(record["speaker"]), record.get("channels", {})
+        folder = self._folder(record["speaker"])
+        channels = record.get("channels", {})
         paths = (folder / Path(file).name for file in record["audio"])
         return [Clip(str(path), path, channel=channels.get(path.name)) for path in paths]
 
@@ -126,18 +127,21 @@ class ExperimentRoster(Roster):
         return storage.exclusively(self.folder)
 
     def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
-        folder, earlier = self._folder(name), self._record(name) if add else None
+        folder = self._folder(name)
+        earlier = self._record(name) if add else None
         if earlier:
-            heard, gender = hear([*self._clips(earlier), *heard.clips]), earlier["gender"]
+            heard = hear([*self._clips(earlier), *heard.clips])
+            gender = earlier["gender"]
         voiceprint = self._engine.voiceprint(heard, gender)
         if not gender and voiceprint.gender != POOLED:
             gender = voiceprint.gender
         record: dict[str, Any] = {"speaker": name, "gender": gender, "audio": [], "channels": {}}
         storage.make_private(folder)
         for clip in heard.clips:
-            record["audio"].append(_keep_audio(clip, folder))
+            file = _keep_audio(clip, folder)
+            record["audio"].append(file)
             if clip.channel is not None:
-                record["channels"][record["audio"][-1]] = clip.channel
+                record["channels"][file] = clip.channel
         with storage.writing_privately(folder / RECORD) as stream:
             stream.write(json.dumps(record).encode())
         for old in folder.iterdir():
@@ -152,7 +156,7 @@ class ExperimentRoster(Roster):
 
 
 def _keep_audio(clip: Clip, folder: Path) -> str:
-    """Returns the name of the copy."""
+    """Copy a clip into a speaker's folder, and return the name of the copy."""
     if not clip.path:
         name = f"{xxhash.xxh3_64_hexdigest(clip.wav)}.wav"
         with storage.writing_privately(folder / name) as copy:

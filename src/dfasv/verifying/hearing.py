@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfasv.errors import UserError
-from dfasv.formats.audio import Recording
+from dfasv.formats.audio import HIGHEST_RATE, LOWEST_RATE, Recording
 from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
@@ -44,21 +44,23 @@ class Heard(NamedTuple):
 
 
 def _as_wav(samples: Any, rate: Any) -> bytes:
-    """An array then takes the way of a file, stereo and all."""
+    """An array as the bytes of a WAV file, so that it is then treated just as a file is."""
     import soundfile
 
-    if isinstance(rate, bool) or not isinstance(rate, int | float | np.number) or rate != int(rate):
+    is_number = isinstance(rate, int | float | np.number) and not isinstance(rate, bool)
+    if not is_number or rate % 1 != 0:
         raise UserError(
             f"the rate in (samples, rate) is {rate!r}; give it in whole Hz, as in 16000"
         )
-    if not 8000 <= rate <= 768_000:
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
         raise UserError(f"the rate in (samples, rate) is {rate}; give it in Hz, at least 8000")
     samples = np.asarray(samples)
     if samples.dtype.kind not in "iuf":
         raise UserError(f"the samples are of type {samples.dtype}; give integers or floats")
     if samples.ndim == 2 and samples.shape[0] <= 2 < samples.shape[1]:
         samples = samples.T  # librosa and PyTorch put the channels first
-    if not samples.size or samples.ndim not in (1, 2) or samples.shape[1:] > (MOST_CHANNELS,):
+    has_channels = samples.ndim == 2 and samples.shape[1] <= MOST_CHANNELS
+    if not samples.size or not (samples.ndim == 1 or has_channels):
         raise UserError(
             f"the samples have the shape {samples.shape}; give (samples,) or (samples, channels)"
         )
@@ -88,7 +90,8 @@ def clips_of(audio: Given, channel: int | None) -> list[Clip]:
     if hasattr(audio, "shape"):
         raise UserError("these samples have no rate; give (samples, rate), as in (samples, 16000)")
     listed: Any = [audio] if _is_path(audio) or _is_pair(audio) else audio
-    if not hasattr(listed, "__iter__") or not (listed := list(listed)):
+    listed = list(listed) if hasattr(listed, "__iter__") else []
+    if not listed:
         raise UserError(FORMS)
     clips = []
     for number, one in enumerate(listed, 1):
@@ -134,7 +137,8 @@ def hear(clips: Sequence[Clip]) -> Heard:
             spoken.append(clip)
             recordings.append(Audio(samples, audio.rate))
 
-    names, seconds = ", ".join(clip.name for clip in clips), speech_seconds(recordings)
+    names = ", ".join(clip.name for clip in clips)
+    seconds = speech_seconds(recordings)
     cure = f"give {LEAST_SECONDS:g} s or more of someone talking"
     if not recordings:
         raise UserError(f"{names}: no speech was found, and that is too little; {cure}")

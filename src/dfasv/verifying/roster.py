@@ -24,7 +24,11 @@ class Roster(ABC):
     def find(self, name: str) -> Voiceprint | None: ...
 
     def everyone(self) -> dict[str, Voiceprint]:
-        return {name: found for name in self.names() if (found := self.find(name))}
+        return self.voiceprints(self.names())
+
+    def voiceprints(self, names: list[str]) -> dict[str, Voiceprint]:
+        found = {name: self.find(name) for name in names}
+        return {name: voiceprint for name, voiceprint in found.items() if voiceprint}
 
     def colleagues(self) -> dict[str, Voiceprint]:
         """Speakers whose scores show how impostors fare here, if it was calibrated elsewhere."""

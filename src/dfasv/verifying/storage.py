@@ -86,4 +86,5 @@ def read_voiceprint(path: Path) -> Stored:
 
 
 def read_speech(path: Path) -> Arrays:
-    return _read(path, "speech")[1]
+    _, speech = _read(path, "speech")
+    return speech

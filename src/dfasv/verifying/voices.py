@@ -30,6 +30,14 @@ def engine_of(bundle: Bundle, name: str) -> Engine:
     return Engine(name, bundle.system, bundle.calibration)
 
 
+def _is_unused(folder: Path) -> bool:
+    """Whether a folder is empty, but for what a first enrollment has begun to write."""
+    if not folder.is_dir():
+        return False
+    visible = {name for name in os.listdir(folder) if not name.startswith(".")}
+    return visible <= {MODEL, SPEAKERS, RECORD}
+
+
 class Voices(Roster):
     """The folder is made by the first enrollment. Without one, it serves `same` alone."""
 
@@ -38,15 +46,11 @@ class Voices(Roster):
         self._engine: Engine | None = None
         self._engine_is_stored = False
         self._read: dict[str, tuple[str | None, Stored]] = {}  # by file, with the file's status
-        if folder and folder.exists() and not self._record():
-            ours = (MODEL, SPEAKERS, RECORD)  # a first enrollment may be under way, or was killed
-            if not folder.is_dir() or any(
-                n[0] != "." and n not in ours for n in os.listdir(folder)
-            ):
-                raise UserError(
-                    f"{folder} is neither a folder of voices nor an experiment; name a new or "
-                    "empty folder"
-                )
+        if folder and folder.exists() and not self._record() and not _is_unused(folder):
+            raise UserError(
+                f"{folder} is neither a folder of voices nor an experiment; name a new or "
+                "empty folder"
+            )
         if model:
             self.engine()
 
@@ -68,17 +72,16 @@ class Voices(Roster):
         raise UserError(f"{self._folder / RECORD}: damaged or unreadable; restore it from a backup")
 
     def engine(self) -> Engine:
-        if not self._engine_is_stored and (record := self._record()):
+        record = None if self._engine_is_stored else self._record()
+        if record:
             stored = self.folder / MODEL
             if self.model and ready_made.identity_of(self.model) != record.get("identity"):
                 raise UserError(
                     f"{self.folder} holds voices for the model {record['model']}; leave out "
                     "--model, or enroll them in a new folder"
                 )
-            self._engine, self._engine_is_stored = (
-                engine_of(open_bundle(stored), record["model"]),
-                True,
-            )
+            self._engine = engine_of(open_bundle(stored), record["model"])
+            self._engine_is_stored = True
         if not self._engine:
             model = self.model or ready_made.DEFAULT
             self._engine = engine_of(ready_made.open_model(model), ready_made.name_of(model))
@@ -109,7 +112,7 @@ class Voices(Roster):
         return self._first(MOST_COLLEAGUES)
 
     def _first(self, count: int | None) -> dict[str, Voiceprint]:
-        """In the order of their files' names, which is as good as random and always the same."""
+        """The first speakers by their files' names, an order that is random but never changes."""
         self._require_folder()
         folder = self.folder / SPEAKERS
         files = sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".npz"))
@@ -131,7 +134,8 @@ class Voices(Roster):
     def writing(self) -> Iterator[None]:
         with storage.exclusively(self.folder):
             if not self._record():
-                model, name = self.model or ready_made.DEFAULT, self.engine().name
+                model = self.model or ready_made.DEFAULT
+                name = self.engine().name
                 storage.make_private(self.folder / SPEAKERS)
                 ready_made.copy_model(model, self.folder / MODEL)
                 (self.folder / MODEL).chmod(storage.OWNER_ONLY_FILE)
@@ -146,9 +150,11 @@ class Voices(Roster):
             yield
 
     def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
-        engine, earlier = self.engine(), self.find(name) if add else None
+        engine = self.engine()
+        earlier = self.find(name) if add else None
         gender = earlier.gender if earlier else engine.gender(heard, gender)
-        speech, seconds = engine.speech(heard, gender), np.zeros(len(Band))
+        speech = engine.speech(heard, gender)
+        seconds = np.zeros(len(Band))
         seconds[engine.band(heard)] = heard.seconds
         if earlier:
             before = storage.read_speech(self._file(name))
