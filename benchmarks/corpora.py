@@ -19,13 +19,16 @@ def _samples(entry: str) -> np.ndarray:
 
 
 def as_wav(data: Path, corpus: Path) -> None:
+    """A recording that is in two sets stays one file."""
+    files: dict[str, Path] = {}
     for part in SETS:
         shutil.copytree(data / part, corpus / part)
-        paths: dict[str, Path] = {}
-        for key, entry in read_pairs(data / part / "wav.scp").items():
-            paths[key] = corpus.resolve() / part / f"{len(paths)}.wav"
-            soundfile.write(paths[key], _samples(entry), 8000, "PCM_16")
-        write_rows(corpus / part / "wav.scp", paths.items())
+        entries_of = read_pairs(data / part / "wav.scp")
+        for entry in entries_of.values():
+            if entry not in files:
+                files[entry] = corpus.resolve() / part / f"{len(files)}.wav"
+                soundfile.write(files[entry], _samples(entry), 8000, "PCM_16")
+        write_rows(corpus / part / "wav.scp", ((key, files[e]) for key, e in entries_of.items()))
     shutil.copy(data / "trials", corpus)
 
 

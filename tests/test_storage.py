@@ -22,7 +22,7 @@ def archives(recipe, *kinds):
 
 
 def test_a_test_that_also_enrolls_is_stored_once_and_scores_as_in_the_verifier(fresh, corpus):
-    audio = corpus / "my audio/ft1-enroll0.wav"
+    audio = shutil.copy(corpus / "my audio/ft1-enroll0.wav", corpus / "copy.wav")
     for name, line in {
         "test/wav.scp": f"twin {audio}",
         "test/utt2spk": "twin ft1",

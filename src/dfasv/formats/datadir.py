@@ -56,6 +56,7 @@ class Corpus:
     talkers: dict[str, str] = field(default_factory=dict)  # test -> speaker, where that is known
     subsets: Subsets = field(default_factory=dict)  # from the key's other columns
     attachments: dict[str, str] = field(default_factory=dict)  # more files for data/NAME, as text
+    originals: dict[str, str] = field(default_factory=dict)  # file -> the first with its bytes
 
     @property
     def parts(self) -> dict[str, Part]:

@@ -72,6 +72,7 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
     assert trials is not None
     everything = [u for part in corpus.parts.values() for u in part.utterances.values()]
     original = originals(path for u in everything if not u.features for path in files_of(u))
+    corpus.originals = original
 
     @cache
     def command_sound(command: str, folder: str) -> Hashable:

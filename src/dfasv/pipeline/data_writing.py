@@ -28,7 +28,7 @@ def genders_tried(corpus: Corpus) -> dict[str, list[str]]:
     return tried
 
 
-def write_part(part: Part, name: str, output: Output, synthetic: bool) -> None:
+def write_part(part: Part, name: str, output: Output, corpus: Corpus) -> None:
     """utt2origin has a digest that changes with each utterance's audio, and where it is named."""
     if not part.utterances:
         return
@@ -36,11 +36,15 @@ def write_part(part: Part, name: str, output: Output, synthetic: bool) -> None:
         write_rows(output.file(f"{name}/{table}"), rows)
     origins = []
     for key, utterance in sorted(part.utterances.items()):
-        if synthetic:
+        if corpus.synthetic:
             state = digest([key, output.identity])
         else:
             outside = {path: status(path) for path in files_of(utterance)}
             output.stamp.sources |= outside
+            if original := corpus.originals.get(utterance.audio.path):
+                # Copies get one state, so that stage 2 works on only one of them.
+                outside = {original: status(original)}
+                utterance = utterance._replace(audio=utterance.audio._replace(path=original))
             # Another tool's vector, the last field, says nothing about the audio.
             state = digest([outside, utterance._replace(place="", speaker="")[:-1]])
         origins.append((key, state, utterance.place))
@@ -55,7 +59,7 @@ def write_sets(corpus: Corpus, output: Output, parts: dict[str, Part]) -> Part:
         if name == "test":
             part = Part({key: tests[key] for key in tried}, part.genders)
             write_rows(output.file("test/utt2genders"), ((t, *tried[t]) for t in sorted(tried)))
-        write_part(part, name, output, corpus.synthetic)
+        write_part(part, name, output, corpus)
     return Part({key: tests[key] for key in tests if key not in tried}, corpus.test.genders)
 
 

@@ -140,7 +140,7 @@ def _write(corpus: Corpus, output: Output) -> None:
             "The background or the models have no genders, so one pooled UBM serves all."
         )
     unused = write_sets(corpus, output, corpus.parts)
-    write_part(unused, UNUSED, output, corpus.synthetic)  # another trial list may want them
+    write_part(unused, UNUSED, output, corpus)  # another trial list may want them
     write_trial_list(corpus, output)
     for name, settings in corpus.suggested.items():
         write_text(output.file(f"conf/{name}.conf"), conf.as_lines(settings))
