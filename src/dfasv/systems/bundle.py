@@ -19,6 +19,7 @@ import dfasv
 from dfasv.errors import UserError
 from dfasv.formats.files import digest, replacing, status
 from dfasv.formats.fingerprints import fingerprint
+from dfasv.maths.bandwidth import Band
 from dfasv.systems import plugins
 from dfasv.systems.by_band import ByBand
 from dfasv.systems.calibration import Calibration
@@ -41,6 +42,7 @@ class Bundle(NamedTuple):
     system: System
     calibration: Calibration | None
     credit: str  # for the data that it was trained on
+    corpus_band: Band = Band.WIDE  # of that data; it counts only where there is no calibration
 
 
 class _Writer:
@@ -122,6 +124,7 @@ def write_bundle(path: Path, bundle: Bundle, coarse: bool = False) -> bool:
             "format": FORMAT,
             "version": dfasv.__version__,
             "credit": bundle.credit,
+            "corpus_band": bundle.corpus_band,
             "calibration": bundle.calibration.record() if bundle.calibration else None,
             "system": writer.describe(bundle.system),
         }
@@ -224,7 +227,8 @@ def _open(path: Path, _version: str | None) -> Bundle:
             raise ValueError("it was edited after its export")
         calibration = manifest["calibration"] and Calibration.from_record(manifest["calibration"])
         system = _build(archive, manifest["system"], manifest["version"])
-        return Bundle(system, calibration, manifest["credit"])
+        band = Band(manifest.get("corpus_band", Band.WIDE))
+        return Bundle(system, calibration, manifest["credit"], band)
     except (*DAMAGE, *MISFITS) as error:
         raise UserError(
             f"{path}: damaged, or not a dfasv bundle ({error}); copy or export it again"

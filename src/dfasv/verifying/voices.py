@@ -27,7 +27,7 @@ RECORD, MODEL, SPEAKERS = "voices.json", "model.dfasv", "speakers"
 
 
 def engine_of(bundle: Bundle, name: str) -> Engine:
-    return Engine(name, bundle.system, bundle.calibration)
+    return Engine(name, bundle.system, bundle.calibration, bundle.corpus_band)
 
 
 def _is_unused(folder: Path) -> bool:

@@ -146,6 +146,7 @@ class Findings:
             return all(
                 bool(value) if wanted[key] is ... else value == wanted[key]
                 for key, value in vars(design).items()
+                if key != "fixed"  # a system keeps its name and its place under --set
             )
 
         return {name: design for name, design in self.systems.items() if fits(design)}
