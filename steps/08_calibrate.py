@@ -8,7 +8,6 @@ Some of the corpus's enrollments and tests are cut and filtered, and pass throug
 the verifier calls. With --calibrate-on, the other experiment's calibration is taken instead.
 """
 
-import errno
 from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
@@ -20,7 +19,6 @@ from dfasv.formats.files import write_json
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.decisions import DecisionsOptions
 from dfasv.pipeline.built import CALIBRATION, Built, choose_system
-from dfasv.pipeline.experiment import Experiment
 from dfasv.pipeline.history import History
 from dfasv.pipeline.inspector import sources_are_gone
 from dfasv.pipeline.stage import Stage
@@ -43,15 +41,10 @@ def systems_for_verifying(stage: Stage) -> list[str]:
     return [design.name for design in ours if design.name == default or not is_for_study(design)]
 
 
-def load_systems(experiment: Experiment, names: list[str]) -> Iterator[System | None]:
+def load_systems(finished: list[Built]) -> Iterator[System | None]:
     """One at a time, so that a job holds only one."""
-    history = History(experiment)
-    for name in names:
-        scores = next(history.versions(experiment.scores(name)), None)
-        if not scores:  # a cluster's worker may see the stamp late, and the job is then tried again
-            raise FileNotFoundError(errno.ENOENT, "no stamp", str(experiment.scores(name)))
-        built = Built(history, scores)
-        yield built.system if built.takes_audio else None
+    for built in finished:
+        yield built.load() if built.takes_audio else None
 
 
 def main() -> None:
@@ -81,7 +74,9 @@ def main() -> None:
         return
 
     stage.runner.uses_kernels = True
-    systems = partial(load_systems, experiment, list(outputs))
+    history = History(experiment)
+    finished = [Built(history, next(history.versions(experiment.scores(name)))) for name in outputs]
+    systems = partial(load_systems, finished)
     fitted = calibrations(systems, experiment.main, stage.runner, choice, fitting)
     for output, calibration in zip_longest(outputs.values(), fitted):
         if calibration:

@@ -55,13 +55,17 @@ class Built:
 
     @cached_property
     def system(self) -> System:
+        return self.load()
+
+    def load(self) -> System:
+        """A new copy of the system. It reads no stamp, so a job on another machine may call it."""
         design, experiment = self.design, self.history.experiment
         if design.outside:
             raise UserError(f"{design.name} is only another tool's scores; choose another --system")
         if design.bundle:
             return open_bundle(self.bundle_file).system
         if design.members:
-            return Fused(design, [member.system for member in self.members])
+            return Fused(design, [member.load() for member in self.members])
         if not self.takes_audio:
             raise UserError(
                 f"{experiment.root} was trained on features or vectors that another tool made, "
@@ -141,7 +145,9 @@ def choose_system(experiment: Experiment, wanted: str | None) -> str:
         )
     if wanted and wanted not in scored:
         raise UserError(f"{experiment.root} has no system {wanted}; {suggest(wanted, scored)}")
-    return wanted or next((name for name in PREFERRED if name in scored), scored[0])
+    if wanted:
+        return wanted
+    return next((name for name in PREFERRED if name in scored), scored[0])
 
 
 def _candidates(history: History, name: str) -> Iterator[tuple[Link | None, Link | None]]:
