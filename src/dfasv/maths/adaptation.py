@@ -12,6 +12,8 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, linear_form
 from dfasv.maths.units import Units
 
+LEAST_SECONDS = 10  # With less enrollment speech, a restrained adapter's move is all noise.
+
 
 def adapt_speaker(
     adapter: Callable[[Problem], Adapted],
@@ -92,6 +94,8 @@ def trusted_share(seconds: float, options: DfaOptions) -> float:
     """
     if not options.restraint_seconds:
         return 1.0
+    if seconds < LEAST_SECONDS:
+        return 0.0
     return (seconds / (seconds + options.restraint_seconds)) ** 2
 
 
