@@ -18,15 +18,18 @@ from dfasv.errors import Problems
 from dfasv.formats.containers import BadAudio
 from dfasv.formats.files import digest
 from dfasv.formats.sources import parse_source
+from dfasv.maths.bandwidth import Band
 from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import make_features
-from dfasv.pipeline import conf, shards, sharing
+from dfasv.pipeline import shards, sharing
+from dfasv.pipeline.experiment import corpus_band
 from dfasv.pipeline.options import add_skip_bad_audio
 from dfasv.pipeline.output import Result
 from dfasv.pipeline.shards import Shard, Treatment
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import codebook_of
 from dfasv.systems.front_end import analyse, cepstra_of, finished_features
+from dfasv.systems.recordings import WIDE_RATE
 
 SPEECH_SHARE = 0.6  # of a recording, at a low guess
 WIDE = "The recordings have the wide band, so the front end takes it, at {} Hz."
@@ -118,8 +121,8 @@ def main() -> None:
             if faults:
                 problems += faults
                 continue
-            is_wide = (stage.experiment.data / conf.WIDE_BAND).exists()
-            if each.kind == "background" and is_wide and options.sample_frequency >= conf.WIDE_RATE:
+            is_wide = corpus_band(stage.experiment.data) == Band.WIDE
+            if each.kind == "background" and is_wide and options.sample_frequency >= WIDE_RATE:
                 output.notes["remarks"] = [WIDE.format(options.sample_frequency)]
                 say(f"  {output.notes['remarks'][0]}")
             output.finish()

@@ -9,10 +9,8 @@ Use it as `dfasv verify --model FILE`, or as `./run.sh --model FILE`. It holds n
 
 from dfasv.cli.score_tools import new_file
 from dfasv.commands import Parser, run
-from dfasv.maths.bandwidth import Band
-from dfasv.pipeline import conf
 from dfasv.pipeline.built import choose_system, last_good, read_calibration
-from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.experiment import Experiment, corpus_band
 from dfasv.pipeline.history import History
 from dfasv.systems.bundle import Bundle, write_bundle
 from dfasv.systems.calibration import FEWEST_SPEAKERS
@@ -39,8 +37,7 @@ def main() -> None:
     if built.design.bundle:
         copy_model(str(built.bundle_file), given.output)
     else:
-        band = Band.WIDE if (experiment.data / conf.WIDE_BAND).exists() else Band.NARROW
-        bundle = Bundle(built.system, calibration, given.credit, band)
+        bundle = Bundle(built.system, calibration, given.credit, corpus_band(experiment.data))
         holds_speech = write_bundle(given.output, bundle)
     print(f"wrote {name} to {given.output}, {given.output.stat().st_size / 1e6:.1f} MB")
     if holds_speech:

@@ -10,13 +10,11 @@ from dfasv.formats.datadir import DataDir
 from dfasv.formats.subsets import read_subsets
 from dfasv.formats.trials import read_trials
 from dfasv.maths import calibration
-from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.evaluation import summary
 from dfasv.maths.metrics import Detection
 from dfasv.maths.significance import bootstrap, linked_speakers
-from dfasv.pipeline.conf import WIDE_BAND
-from dfasv.pipeline.experiment import Condition
+from dfasv.pipeline.experiment import Condition, corpus_band
 from dfasv.pipeline.scorefiles import load_scores, with_lowest
 from dfasv.systems.calibration import Calibration
 
@@ -58,9 +56,8 @@ class Key:
         if is_target.all() or not is_target.any():
             return None, None
         people = len(np.unique(self.speakers[0, self.trials.is_target]))
-        is_wide = (self.condition.data / WIDE_BAND).exists()
         weights = tuple(calibration.fit(inputs, is_target, options).tolist())
-        fitted = Calibration(people, (Band.WIDE if is_wide else Band.NARROW,), weights=weights)
+        fitted = Calibration(people, (corpus_band(self.condition.data),), weights=weights)
         held_out = calibration.cross_validate(inputs, is_target, self.speakers[:, heard], options)
         if held_out is None:
             return fitted, None

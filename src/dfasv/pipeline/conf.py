@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 
 from dfasv.errors import Problems, UserError, near, suggest
 from dfasv.formats.tables import read_lines
-from dfasv.pipeline.experiment import Experiment, Setup, recipe
+from dfasv.maths.bandwidth import Band
+from dfasv.pipeline.experiment import WIDE_BAND, Experiment, Setup, corpus_band, recipe
 from dfasv.settings import Options
+from dfasv.systems.recordings import WIDE_RATE
 
 T = TypeVar("T", bound=Options)
 
@@ -40,7 +42,6 @@ MODULES = {  # where each conf file's class is; they are imported only when they
 }
 HOMES = {conf: module for module, confs in MODULES.items() for conf in confs.split()}
 TRUTH = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
-WIDE_BAND, WIDE_RATE = "wide-band", 16000  # the folders of settings for such a corpus, and its rate
 HEADING = "# These are the defaults. To change one, take the # from the start of its line.\n"
 
 
@@ -185,7 +186,7 @@ class Settings:
 
     def _takes_wide_band(self, setup: Setup) -> bool:
         """Whether stage 1 found the wide band, and no setting asks for a lower rate."""
-        if not (self.experiment.data / WIDE_BAND).exists():
+        if corpus_band(self.experiment.data) != Band.WIDE:
             return False
         kind = options_class("mfcc")
         rate = WIDE_RATE

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from dfasv.errors import UserError
 from dfasv.formats.files import read_json, write_json
+from dfasv.maths.bandwidth import Band
 
 MAIN = "main"  # the condition that the corpus itself defines
 LATEST = "exp/.last"
+WIDE_BAND = "wide-band"  # the file that marks such a corpus, and the folders of settings for one
 
 
 def recipe() -> Path:
@@ -26,6 +28,11 @@ def portable(path: Path) -> str:
     """A path to remember: `recipe() / portable(path)` still finds it after the recipe has moved."""
     path, home = path.resolve(), recipe()
     return str(path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def corpus_band(data: Path) -> Band:
+    """The band that stage 1 found in the recordings of data/NAME."""
+    return Band.WIDE if (data / WIDE_BAND).exists() else Band.NARROW
 
 
 def check_name(option: str, name: str) -> None:

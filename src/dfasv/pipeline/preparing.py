@@ -17,7 +17,7 @@ from dfasv.pipeline import conf, importing
 from dfasv.pipeline.band import has_wide_band
 from dfasv.pipeline.code import LIBRARY
 from dfasv.pipeline.data_writing import UNUSED, write_part, write_sets, write_trial_list
-from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.experiment import WIDE_BAND, Experiment
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.stamps import content_digest
@@ -145,7 +145,7 @@ def _write(corpus: Corpus, output: Output) -> None:
     for name, settings in corpus.suggested.items():
         write_text(output.file(f"conf/{name}.conf"), conf.as_lines(settings))
     if not corpus.synthetic and has_wide_band(corpus):
-        write_text(output.file(conf.WIDE_BAND), "The recordings have sound above 4 kHz.\n")
+        write_text(output.file(WIDE_BAND), "The recordings have sound above 4 kHz.\n")
 
     speakers = {utterance.speaker for utterance in corpus.background.utterances.values()}
     corpus.notes[0] = f"{len(speakers):,} background speakers, {corpus.notes[0]}"

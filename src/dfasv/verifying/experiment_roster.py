@@ -15,11 +15,10 @@ from dfasv.errors import UserError
 from dfasv.formats.corpora.common import as_id
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest, file_digest, read_json, status
-from dfasv.maths.bandwidth import Band
 from dfasv.maths.metrics import CostOptions
 from dfasv.pipeline import conf
 from dfasv.pipeline.built import choose_system, last_good, read_calibration
-from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.experiment import Experiment, corpus_band
 from dfasv.pipeline.history import History
 from dfasv.pipeline.stamps import STAMP
 from dfasv.verifying import storage
@@ -45,7 +44,7 @@ class ExperimentRoster(Roster):
             history = History(self.experiment)
             self.built, fitted = last_good(history, self.system)
             calibration = read_calibration(self.built, fitted)
-            band = Band.WIDE if (self.experiment.data / conf.WIDE_BAND).exists() else Band.NARROW
+            band = corpus_band(self.experiment.data)
             self._engine = Engine(self.system, self.built.system, calibration, band)
             measured = history.stamp(self.experiment.metrics(self.system))
             self._cost_flags = measured.flags.get("cost", {}) if measured else {}
