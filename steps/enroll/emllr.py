@@ -13,12 +13,17 @@ from dfasv.maths.subspaces import EmllrOptions
 
 
 def prepare(background: list[Statistics], ubm: Gmm, options: EmllrOptions) -> dict[str, Any]:
+    """The principal directions of the background speakers' MLLR transforms."""
     transforms = subspaces.transforms(background, ubm, options)
     return subspaces.emllr_space(transforms, ubm, options.dimensions)._asdict()
 
 
 def enroll(
-    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: Any, options: EmllrOptions
+    statistics: Statistics,
+    frames: Frames,
+    ubm: Gmm,
+    prepared: dict[str, Any],
+    options: EmllrOptions,
 ) -> np.ndarray:
     def estimate(seen: Statistics) -> np.ndarray:
         return subspaces.in_subspace(seen, ubm, Eigenspace(**prepared), options)

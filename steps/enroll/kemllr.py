@@ -12,12 +12,17 @@ from dfasv.maths.subspaces import KemllrOptions
 
 
 def prepare(background: list[Statistics], ubm: Gmm, options: KemllrOptions) -> dict[str, Any]:
+    """The kernel PCA of the background speakers' MLLR transforms."""
     transforms = subspaces.transforms(background, ubm, options)
     return subspaces.kemllr_space(transforms, ubm, options)._asdict()
 
 
 def enroll(
-    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: Any, options: KemllrOptions
+    statistics: Statistics,
+    frames: Frames,
+    ubm: Gmm,
+    prepared: dict[str, Any],
+    options: KemllrOptions,
 ) -> np.ndarray:
     space = kemllr.KernelSpace(**prepared)
     start = space.identity if options.start == "identity" else None

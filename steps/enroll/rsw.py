@@ -12,11 +12,12 @@ from dfasv.maths.subspaces import RswOptions
 
 
 def prepare(background: list[Statistics], ubm: Gmm, options: RswOptions) -> dict[str, Any]:
+    """The background speakers' means, among which each enrollment chooses its references."""
     return {"speakers": subspaces.references(background, ubm, options)}
 
 
 def enroll(
-    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: Any, options: RswOptions
+    statistics: Statistics, frames: Frames, ubm: Gmm, prepared: dict[str, Any], options: RswOptions
 ) -> np.ndarray:
     space = subspaces.reference_space(statistics, ubm, prepared["speakers"], options.dimensions)
 

@@ -5,12 +5,17 @@ likelihood ratio has a floor, which also keeps those trials from flattening the 
 """
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
+from dfasv.maths.metrics import has_both_kinds
 from dfasv.settings import Options, setting
 
 MOST_OF_A_CLASS = 100_000  # trials; a few weights need no more
+MOST_ITERATIONS = 100
+SMALL_GAIN = 1e-9  # The fit ends when a step lowers the loss by less than this.
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,22 @@ class CalibrationOptions(Options):
     folds: int = setting(5, "groups of speakers in cross-validation", least=2, most=20)
 
 
+class _Point(NamedTuple):
+    """How well one choice of weights fits the trials."""
+
+    loss: float
+    posterior: np.ndarray  # (N,) the probability that each trial is a target
+    slope: np.ndarray  # (N,) of each log-ratio in its linear score: 1, or near 0 on the floor
+
+
+def _sample(is_target: np.ndarray) -> np.ndarray:
+    """The rows to fit on. They are drawn at random, as every n-th row may be of one model only."""
+    random = np.random.default_rng(0)
+    targets = random.permutation(np.flatnonzero(is_target))[:MOST_OF_A_CLASS]
+    others = random.permutation(np.flatnonzero(~is_target))[:MOST_OF_A_CLASS]
+    return np.concatenate([targets, others])
+
+
 def fit(
     scores: np.ndarray, is_target: np.ndarray, options: CalibrationOptions, ridge: float = 0
 ) -> np.ndarray:
@@ -31,43 +52,54 @@ def fit(
     Labels are softened as Platt did, so that a short list without errors gives finite ratios.
     `ridge` draws the weights towards 0, for inputs that are many or nearly alike.
     """
-    classes = np.flatnonzero(is_target), np.flatnonzero(~is_target)
-    random = np.random.default_rng(0)  # every n-th trial of a grid could be of one kind only
-    kept = np.concatenate([random.permutation(rows)[:MOST_OF_A_CLASS] for rows in classes])
-    scores, is_target, prior = scores[kept], is_target[kept], options.prior
+    rows = _sample(is_target)
+    scores, is_target = scores[rows], is_target[rows]
+    # The fit works on standardized scores, with a last column of ones for the offset.
     centre, scale = scores.mean(axis=0), scores.std(axis=0) + 1e-12
     x = np.column_stack([(scores - centre) / scale, np.ones(len(scores))])
+    penalty = np.append(np.full(scores.shape[1], ridge), 0)  # The offset is free.
+
+    prior = options.prior
     targets, others = is_target.sum(), (~is_target).sum()
     label = np.where(is_target, (targets + 1) / (targets + 2), 1 / (others + 2))
-    weight = np.where(is_target, prior / targets, (1 - prior) / others)
-    penalty = np.append(np.full(scores.shape[1], ridge), 0)
+    importance = np.where(is_target, prior / targets, (1 - prior) / others)
 
-    def at(w: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The loss, the posteriors, and the slope of each log-ratio in its linear score."""
-        linear = np.exp(np.clip(x @ w, -300, 300))
-        odds = (options.floor + linear) * (prior / (1 - prior))
-        loss = weight @ (np.log1p(odds) - label * np.log(odds)) + penalty @ w**2 / 2
-        return float(loss), odds / (1 + odds), linear / (options.floor + linear)
+    def point_at(w: np.ndarray) -> _Point:
+        plain_ratio = np.exp(np.clip(x @ w, -300, 300))
+        ratio = options.floor + plain_ratio
+        odds = ratio * (prior / (1 - prior))
+        cross_entropy = importance @ (np.log1p(odds) - label * np.log(odds))
+        loss = cross_entropy + penalty @ w**2 / 2
+        return _Point(float(loss), odds / (1 + odds), plain_ratio / ratio)
 
     w = np.zeros(x.shape[1])
-    value, p, slope = at(w)
-    for _ in range(100):
-        curvature = (x.T * (weight * p * (1 - p) * slope**2)) @ x + np.diag(penalty)
-        downhill = x.T @ (weight * (label - p) * slope) - penalty * w
+    here = point_at(w)
+    for _ in range(MOST_ITERATIONS):
+        p, slope = here.posterior, here.slope
+        curvature = (x.T * (importance * p * (1 - p) * slope**2)) @ x + np.diag(penalty)
+        downhill = x.T @ (importance * (label - p) * slope) - penalty * w
         step = np.linalg.lstsq(curvature, downhill, rcond=1e-12)[0]
-        while (reached := at(w + step))[0] > value + 1e-12:
+        reached = point_at(w + step)
+        while reached.loss > here.loss + 1e-12:
             step /= 2
-        w, gain = w + step, value - reached[0]
-        value, p, slope = reached
-        if gain < 1e-9:
+            reached = point_at(w + step)
+        gain = here.loss - reached.loss
+        w, here = w + step, reached
+        if gain < SMALL_GAIN:
             break
-    return np.array([*w[:-1] / scale, w[-1] - w[:-1] @ (centre / scale), options.floor])
+
+    # The weights and the offset are taken back to the scores' own units.
+    weights = w[:-1] / scale
+    offset = w[-1] - w[:-1] @ (centre / scale)
+    return np.array([*weights, offset, options.floor])
 
 
-def apply(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """log(floor + exp(weights · scores + offset))."""
-    with np.errstate(divide="ignore", invalid="ignore"):  # a floor of 0; a test without speech
-        return np.logaddexp(np.log(weights[-1]), scores @ weights[:-2] + weights[-2])
+def apply(fitted: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(N,) log(floor + exp(weights · scores + offset)), for (N, systems) and a result of `fit`."""
+    weights, offset, floor = fitted[:-2], fitted[-2], fitted[-1]
+    # The floor may be 0, and a test without speech has a score of NaN.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.logaddexp(np.log(floor), scores @ weights + offset)
 
 
 def cross_validate(
@@ -75,18 +107,30 @@ def cross_validate(
 ) -> np.ndarray | None:
     """Each trial's ratio, from a fit that saw neither of its speakers in either role.
 
-    `speakers` is (2, N): the model's and the test's. None if too few remain to fit on.
+    `speakers` is (2, N): the model's and the test's. The result is None if some fit would be left
+    without target trials or without nontarget trials.
     """
-    count = speakers.max() + 1
-    # Dealing out the speakers in order of their target trials balances the folds.
-    order = np.argsort(-np.bincount(speakers[0, is_target], minlength=count), kind="stable")
-    low, high = np.sort((np.argsort(order) % options.folds)[speakers], axis=0)
+    fold_of = _deal_into_folds(speakers, is_target, options.folds)
+    # A trial belongs to a pair of folds, whichever of its speakers is in which.
+    low, high = np.sort(fold_of[speakers], axis=0)
     ratios = np.empty(len(scores))
-    for pair in np.unique(low * options.folds + high):
-        a, b = divmod(pair, options.folds)
-        seen = (low != a) & (low != b) & (high != a) & (high != b)
-        if is_target[seen].all() or not is_target[seen].any():
-            return None
+    for a, b in combinations_with_replacement(range(options.folds), 2):
         held_out = (low == a) & (high == b)
-        ratios[held_out] = apply(fit(scores[seen], is_target[seen], options), scores[held_out])
+        if not held_out.any():
+            continue
+        seen = (low != a) & (low != b) & (high != a) & (high != b)
+        if not has_both_kinds(is_target[seen]):
+            return None
+        fitted = fit(scores[seen], is_target[seen], options)
+        ratios[held_out] = apply(fitted, scores[held_out])
     return ratios
+
+
+def _deal_into_folds(speakers: np.ndarray, is_target: np.ndarray, folds: int) -> np.ndarray:
+    """Each speaker's fold. Dealing them out in order of their target trials balances the folds."""
+    count = speakers.max() + 1
+    target_trials = np.bincount(speakers[0, is_target], minlength=count)
+    busiest_first = np.argsort(-target_trials, kind="stable")
+    fold_of = np.empty(count, int)
+    fold_of[busiest_first] = np.arange(count) % folds
+    return fold_of

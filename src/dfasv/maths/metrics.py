@@ -29,6 +29,11 @@ class CostOptions(Options):
         return self.weights[0] * misses + self.weights[1] * false_alarms
 
 
+def has_both_kinds(is_target: np.ndarray) -> bool:
+    """Whether there are target and nontarget trials, as every metric and every fit needs."""
+    return bool(is_target.any() and not is_target.all())
+
+
 class Detection:
     """The error rates at every threshold where they can turn. Tied scores stay together.
 
@@ -40,10 +45,11 @@ class Detection:
         self.scores, self.is_target = scores, is_target
         self.levels = np.unique(scores[is_target])
         order = np.argsort(scores)  # A search for sorted values stays in the cache.
-        below = np.empty(len(scores), np.int32)
+        below = np.empty(len(scores), np.int32)  # how many levels lie below each score
         below[order] = np.searchsorted(self.levels, scores[order])
         # The gaps have the even bins, and the target scores themselves the odd ones.
-        on_a_level = np.append(self.levels, np.inf)[below] == scores
+        next_level = np.append(self.levels, np.inf)[below]
+        on_a_level = next_level == scores
         self.bins = 2 * below
         self.bins[on_a_level] += 1
         self.size = 2 * len(self.levels) + 1
@@ -91,7 +97,7 @@ def error_rates(targets: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np
 
 def eer(misses: np.ndarray, false_alarms: np.ndarray) -> float:
     """The equal error rate in per cent, on the line between the two nearest operating points."""
-    after = int(np.argmax(misses >= false_alarms))
+    after = int(np.argmax(misses >= false_alarms))  # the first point past the crossing
     pair = slice(after - 1, after + 1)
     return 100 * float(np.interp(0, misses[pair] - false_alarms[pair], misses[pair]))
 

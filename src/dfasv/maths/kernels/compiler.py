@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import stat
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -53,7 +54,7 @@ def kernel(*argument_types: Any) -> Callable[[Callable[..., Loop]], Callable[...
     """Declare a function that takes sizes and returns a loop over arguments of these types.
 
     The loop is compiled once for each set of sizes. They are constants to the compiler, which can
-    then unroll over them.
+    then unroll over them. So a kernel is called in two steps: `score(width, top)(rows, ...)`.
     """
 
     def declare(make_loop: Callable[..., Loop]) -> Callable[..., Loop]:
@@ -113,7 +114,8 @@ def _private_temporary_folder() -> Path:
     folder = Path(tempfile.gettempdir(), f"dfasv-cache-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+    is_open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    if status.st_uid != os.getuid() or is_open_to_others:
         raise PermissionError(f"another user could put code into {folder}")
     return folder
 
@@ -125,6 +127,8 @@ def _version() -> str:
     NUMBA_BOUNDSCHECK. Machines that share a home folder may differ in their processors.
     """
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    settings = sorted(
+        (name, value) for name, value in os.environ.items() if name.startswith("NUMBA_")
+    )
     processor = llvmlite.binding.get_host_cpu_name()
     return hashlib.sha256(repr((sources, settings, processor)).encode()).hexdigest()[:16]

@@ -1,7 +1,8 @@
 """Loops over frames whose best Gaussians are known.
 
 Each returns False, and goes no further, if its arrays do not fit each other. Once a width has
-been checked, the compiler also knows it.
+been checked, the compiler also knows it. Indices are made unsigned, which spares numba its check
+for negative ones.
 """
 
 import numpy as np
@@ -10,7 +11,9 @@ from numba import float32, float64, int64, uint32
 from dfasv.maths.kernels.compiler import Loop, inlined, kernel, reads, writes
 from dfasv.maths.kernels.simd import add_scaled, dot, exp, scratch
 
-BLOCK = 128  # Frames scored at a time. C to this power must fit in a float64.
+# Frames are scored in blocks of this many. `score` multiplies a number of up to C for each frame of
+# a block, so C ** BLOCK must fit in a float64.
+BLOCK = 128
 
 
 @inlined
@@ -68,6 +71,7 @@ def score(width: int, top: int) -> Loop:
                     t = np.uint64(start + i)
                     for c in range(top):
                         terms[c, i] = log_posteriors[t, c] + dot(rows, t, model, index[t, c])
+                # log Σ exp(terms) = best + log(mass), where mass = Σ exp(terms − best).
                 for i in range(frames):
                     highest = terms[0, i]
                     for c in range(1, top):
@@ -84,6 +88,7 @@ def score(width: int, top: int) -> Loop:
                 totals[s] += total + np.log(product)
                 if len(weights) == 0:
                     continue
+                # A term's share of its frame's mass is that Gaussian's posterior under the model.
                 for i in range(frames):
                     t = np.uint64(start + i)
                     for c in range(top):

@@ -5,6 +5,7 @@ integers, which is good to a few hundredths of a nat, and those that pass are sc
 Unsigned indices spare numba its check for negative ones, which would stop vectorization.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,12 @@ FULL_SCALE = 32000.0  # The norm of a scaled row. By Cauchy-Schwarz a product th
 SLACK = 3 * FULL_SCALE  # Over four standard deviations of the rounding error between two products.
 NEGLIGIBLE = -np.log(1e-4)  # EM drops posteriors this far below the best: 0.05% of them in all.
 BLOCK = 4 * TILE_ROWS  # Frames screened at a time.
-GROUPS = 16  # Gaussian g is in group g % GROUPS.
+GROUPS = 16  # Gaussian g is in group g % GROUPS. A group's leader is its best on one frame.
 WORD = 64  # Gaussians whose rough scores are compared at once, as the bits of one integer.
-LOWEST = -(2**31)
+LISTED_AT_ONCE = 4  # Gaussians that `_passing` lists between two tests for the end.
+EXPS_AT_ONCE = 32  # Exponentials that `expect` takes as whole vectors.
+LOWEST = -(2**31)  # No rough score is lower.
+LOWEST_EXACT = -3e38  # This stands for minus infinity, which fast mathematics does not allow.
 
 
 class Screen(NamedTuple):
@@ -40,25 +44,33 @@ class Screen(NamedTuple):
     standardizer: np.ndarray  # (2, D) the centre, and 1 / scale
     exact: np.ndarray  # (G, W) the coefficients
     tiles: np.ndarray  # the same in 16 bits, for `multiply_tile`
-    gain: float  # from one to the other
+    gain: float  # by which the coefficients were multiplied before they were rounded
 
     @classmethod
     def of(cls, centre: np.ndarray, scale: np.ndarray, exact: np.ndarray) -> "Screen":
+        count, width = exact.shape
         centred = exact - exact.mean(axis=0)  # This changes no ranking.
         gain = FULL_SCALE / max(np.linalg.norm(centred, axis=1).max(), 1)
-        coarse = np.rint(centred * gain).astype(np.int16)
-        coarse = np.pad(coarse, [(0, -len(exact) % WORD), (0, 0)])
-        pairs = coarse.reshape(-1, TILE_COLUMNS, exact.shape[1] // 2, 2)[:, :, : len(centre) + 1]
-        tiles = aligned_zeros(pairs.swapaxes(1, 2).shape, np.int16)
-        tiles[:] = pairs.swapaxes(1, 2)
+        coarse = np.zeros((math.ceil(count / WORD) * WORD, width), np.int16)
+        coarse[:count] = np.rint(centred * gain)
+
+        # The 2D + 1 coefficients of a Gaussian fill D + 1 pairs, and the other pairs are padding.
+        pairs = coarse.reshape(-1, TILE_COLUMNS, width // 2, 2)[:, :, : len(centre) + 1]
+        by_pair = pairs.swapaxes(1, 2)  # (tiles, pairs, Gaussians in a tile, 2)
+        tiles = aligned_zeros(by_pair.shape, np.int16)
+        tiles[:] = by_pair
         return cls(np.array([centre, 1 / scale], np.float32), exact, tiles, float(gain))
 
     def room(self) -> np.ndarray:
-        """Room for a block's rough scores. The spare group keeps rows from sharing cache sets."""
+        """An array for a block's rough scores, with a row for each frame.
+
+        Rows whose length is a power of two would compete for the same places in the processor's
+        cache, so each has GROUPS spare columns.
+        """
         return aligned_zeros((BLOCK, len(self.tiles) * TILE_COLUMNS + GROUPS), np.int32)
 
 
-# The types of the features, the fields of a Screen and its room, which both kernels take first.
+# The types of the features, the fields of a Screen and its room, which `select` and `expect` take.
 SCREENED = (
     reads(float32, 2),
     reads(float32, 2),
@@ -92,7 +104,11 @@ def _screen(
     gains: np.ndarray,
     rough: np.ndarray,
 ) -> None:
-    """Fill a block's rows, the same in 16 bits, and their products with the tiles."""
+    """Give a block of frames its rough scores on all `count` Gaussians.
+
+    It fills `rows` with [x, x², 1], `coarse` with each row times its `gains` in 16 bits, and
+    `rough` with the products of those and the tiles.
+    """
     width = rows.shape[1]
     _expand(features, standardizer, dim, rows)
     for t in range(len(features)):
@@ -104,34 +120,42 @@ def _screen(
     for tile in range(len(tiles)):
         for t in range(0, len(features), TILE_ROWS):
             multiply_tile(coarse, tiles, rough, t, tile, dim + 1)
-    for g in range(count, len(tiles) * TILE_COLUMNS):
+    for g in range(count, len(tiles) * TILE_COLUMNS):  # The last tiles' padding must never pass.
         for t in range(BLOCK):
             rough[t, np.uint64(g)] = LOWEST
 
 
 @inlined
 def _passing(rough: np.ndarray, t: int, count: int, level: float, passed: np.ndarray) -> np.uint64:
-    """List the Gaussians whose rough score is above the level. Returns their number."""
-    n, one, lowest = np.uint64(0), np.uint64(1), np.int32(max(level, LOWEST))
+    """List in `passed` the Gaussians whose rough score on frame t is above the level.
+
+    Returns their number. Up to LISTED_AT_ONCE places after them are overwritten too.
+    """
+    found, one = np.uint64(0), np.uint64(1)
+    threshold = np.int32(max(level, LOWEST))
     for start in range(0, count, WORD):
-        bits = bits_above(rough, t, start, lowest)
-        place = n
-        n += count_bits(bits)
+        bits = bits_above(rough, t, start, threshold)
+        place = found
+        found += count_bits(bits)
         while True:
-            # Four are listed even if there are fewer, as a mispredicted branch would cost more.
-            for _ in range(4):
+            # So many are listed even if there are fewer, as a mispredicted branch would cost more.
+            for _ in range(LISTED_AT_ONCE):
+                # Subtracting 1 clears the lowest set bit, and sets all the bits below it.
                 below_lowest_bit = ~bits & (bits - one)
                 passed[place] = np.uint64(start) + count_bits(below_lowest_bit)
-                bits &= bits - one
+                bits &= bits - one  # The lowest set bit is now done with.
                 place += one
             if not bits:
                 break
-    return n
+    return found
 
 
 @inlined
 def _level(rough: np.ndarray, t: int, top: int, leaders: np.ndarray, rivals: np.ndarray) -> int:
-    """A rough score that at least `top` Gaussians reach: that of the top-th best group leader."""
+    """A rough score that at least `top` Gaussians reach: that of the top-th best group leader.
+
+    `leaders` is room for each group's best score, and `rivals` for how many leaders reach that.
+    """
     for group in range(GROUPS):
         leaders[group], rivals[group] = LOWEST, 0
     for start in range(0, rough.shape[1] - GROUPS, GROUPS):
@@ -163,10 +187,12 @@ def select(dim: int, top: int) -> Loop:
     ) -> None:
         count = len(exact)
         rows, coarse = scratch((BLOCK, width), np.float32), scratch((BLOCK, width), np.int16)
-        gains, passed = scratch((BLOCK,), np.float32), scratch((count + 4,), np.uint32)
+        gains = scratch((BLOCK,), np.float32)
+        passed = scratch((count + LISTED_AT_ONCE,), np.uint32)
         leaders, rivals = scratch((GROUPS,), np.int32), scratch((GROUPS,), np.int32)
-        levels, values = scratch((BLOCK,), np.int32), scratch((top + 1,), np.float32)
-        names = scratch((top + 1,), np.uint32)
+        levels = scratch((BLOCK,), np.int32)
+        # These hold one frame's best Gaussians so far, and their exact scores, best first.
+        best, values = scratch((top + 1,), np.uint32), scratch((top + 1,), np.float32)
         for start in range(0, len(features), BLOCK):
             block = features[start : start + BLOCK]
             _screen(block, standardizer, tiles, dim, count, rows, coarse, gains, rough)
@@ -174,18 +200,20 @@ def select(dim: int, top: int) -> Loop:
                 levels[t] = _level(rough, t, top, leaders, rivals)
             for t in range(len(block)):
                 for c in range(top):
-                    values[c], names[c] = -3e38, c
+                    values[c], best[c] = LOWEST_EXACT, c
                 for i in range(_passing(rough, t, count, levels[t] - SLACK, passed)):
                     g = passed[i]
                     value = dot(rows, t, exact, g)
-                    for c in range(top):  # It sinks to its place, and the rest move down.
+                    # An insertion without branches: each place keeps the better of its holder and
+                    # g, and the other goes on to the next place as g.
+                    for c in range(top):
                         better = value > values[c]
                         value, values[c] = min(value, values[c]), max(value, values[c])
-                        holder = names[c]
-                        names[c] = g if better else holder
+                        holder = best[c]
+                        best[c] = g if better else holder
                         g = holder if better else g
                 for c in range(top):
-                    index[np.uint64(start + t), c] = names[c]
+                    index[np.uint64(start + t), c] = best[c]
 
     return loop
 
@@ -205,7 +233,7 @@ def weigh(dim: int, top: int) -> Loop:
         log_posteriors: np.ndarray,
     ) -> None:
         rows, values = scratch((BLOCK, width), np.float32), scratch((top,), np.float32)
-        best, mass = scratch((top, BLOCK), np.float32), scratch((BLOCK,), np.float32)
+        below_best, mass = scratch((top, BLOCK), np.float32), scratch((BLOCK,), np.float32)
         for start in range(0, len(features), BLOCK):
             block = features[start : start + BLOCK]
             _expand(block, standardizer, dim, rows)
@@ -213,15 +241,15 @@ def weigh(dim: int, top: int) -> Loop:
                 for c in range(top):
                     values[c] = dot(rows, t, exact, index[np.uint64(start + t), c])
                 for c in range(top):
-                    best[c, t] = values[c] - values[0]
+                    below_best[c, t] = values[c] - values[0]
             for t in range(len(block)):
                 mass[t] = 0
             for c in range(top):
                 for t in range(len(block)):
-                    mass[t] += exp(best[c, t])
+                    mass[t] += exp(below_best[c, t])
             for t in range(len(block)):
                 for c in range(top):
-                    log_posteriors[np.uint64(start + t), c] = best[c, t] - np.log(mass[t])
+                    log_posteriors[np.uint64(start + t), c] = below_best[c, t] - np.log(mass[t])
 
     return loop
 
@@ -243,8 +271,9 @@ def expect(dim: int) -> Loop:
     ) -> None:
         count = len(exact)
         rows, coarse = scratch((BLOCK, width), np.float32), scratch((BLOCK, width), np.int16)
-        gains, passed = scratch((BLOCK,), np.float32), scratch((count + 4,), np.uint32)
-        shares = scratch((count + 32,), np.float32)
+        gains = scratch((BLOCK,), np.float32)
+        passed = scratch((count + LISTED_AT_ONCE,), np.uint32)
+        shares = scratch((count + EXPS_AT_ONCE,), np.float32)
         for start in range(0, len(features), BLOCK):
             block = features[start : start + BLOCK]
             _screen(block, standardizer, tiles, dim, count, rows, coarse, gains, rough)
@@ -252,15 +281,17 @@ def expect(dim: int) -> Loop:
                 leader = np.int32(LOWEST)
                 for g in range(len(tiles) * TILE_COLUMNS):
                     leader = max(leader, rough[t, np.uint64(g)])
-                n = _passing(rough, t, count, leader - SLACK - NEGLIGIBLE * gain * gains[t], passed)
-                best, mass = np.float32(-3e38), np.float32(0)
+                negligible = NEGLIGIBLE * gain * gains[t]  # in the units of this frame's scores
+                n = _passing(rough, t, count, leader - SLACK - negligible, passed)
+                # `shares` first holds the exact scores, and then exp(score − best).
+                best, mass = np.float32(LOWEST_EXACT), np.float32(0)
                 for i in range(n):
                     shares[i] = dot(rows, t, exact, passed[i])
                     best = max(best, shares[i])
-                for i in range(32):  # The shares are padded, so that whole vectors can be taken.
-                    shares[n + np.uint64(i)] = -3e38
-                for first in range(0, n, 32):
-                    for i in range(32):
+                for i in range(EXPS_AT_ONCE):  # The last vector is filled with no weight.
+                    shares[n + np.uint64(i)] = LOWEST_EXACT
+                for first in range(0, n, EXPS_AT_ONCE):
+                    for i in range(EXPS_AT_ONCE):
                         shares[np.uint64(first + i)] = exp(shares[np.uint64(first + i)] - best)
                         mass += shares[np.uint64(first + i)]
                 normalizer = np.float32(1) / mass
