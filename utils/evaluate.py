@@ -27,7 +27,7 @@ from dfasv.errors import UserError
 from dfasv.formats.files import replacing
 from dfasv.formats.trials import key_subsets
 from dfasv.maths.evaluation import intervals, summary
-from dfasv.maths.metrics import CostOptions, Detection
+from dfasv.maths.metrics import CostOptions, Detection, has_both_kinds
 from dfasv.pipeline import conf
 
 
@@ -52,7 +52,7 @@ def picture_file(text: str) -> Path:
 def subsets(given: Namespace, is_target: np.ndarray) -> dict[str, np.ndarray]:
     """The key's subsets that have both kinds of trial."""
     found = key_subsets(given.key, given.key_columns)
-    usable = {name: rows for name, rows in found.items() if len(np.unique(is_target[rows])) == 2}
+    usable = {name: rows for name, rows in found.items() if has_both_kinds(is_target[rows])}
     if not usable:
         raise UserError(f"{given.key}: no column after the label splits it; leave out --subsets")
     return usable
@@ -96,7 +96,7 @@ def main() -> None:
     rows = []
     for name, whole in detections.items():
         system: dict[str, object] = {"system": name} if len(files) > 1 else {}
-        heading = system | {"subset": "all"} if parts else system
+        heading = (system | {"subset": "all"}) if parts else system
         rows.append(heading | measured(whole, slice(None)))
         for subset, trials in parts.items():
             part = Detection(whole.scores[trials], key.is_target[trials])

@@ -12,7 +12,7 @@ from dfasv.formats.trials import read_trials
 from dfasv.maths import calibration
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.evaluation import summary
-from dfasv.maths.metrics import Detection
+from dfasv.maths.metrics import Detection, has_both_kinds
 from dfasv.maths.significance import bootstrap, linked_speakers
 from dfasv.pipeline.experiment import Condition, corpus_band
 from dfasv.pipeline.scorefiles import load_scores, with_lowest
@@ -32,9 +32,14 @@ class Key:
         people = DataDir(condition.data).table("model2spk")
         talkers = DataDir(condition.test.data).table("utt2spk")
         talkers |= DataDir(condition.data / "test").table("utt2person")
-        model = np.unique([people.get(m, m) for m in trials.models], return_inverse=True)[1]
-        test = np.unique([talkers[name] for name in trials.tests], return_inverse=True)[1]
+        _, model = np.unique([people.get(m, m) for m in trials.models], return_inverse=True)
+        _, test = np.unique([talkers[name] for name in trials.tests], return_inverse=True)
         return linked_speakers(model[trials.model], test[trials.test], trials.is_target)
+
+    @cached_property
+    def people(self) -> int:
+        """How many speakers have target trials."""
+        return len(np.unique(self.speakers[0, self.trials.is_target]))
 
     @cached_property
     def subsets(self) -> dict[str, np.ndarray]:
@@ -44,23 +49,24 @@ class Key:
         subsets = {"all": np.ones(len(trials), bool), "f": gender == "f", "m": gender == "m"}
         for name, rows in read_subsets(self.condition.data / "subsets").items():
             subsets.setdefault(name, rows)
-        usable = (n for n, rows in subsets.items() if 0 < trials.is_target[rows].sum() < rows.sum())
-        return {name: subsets[name] for name in usable}
+        return {
+            name: rows for name, rows in subsets.items() if has_both_kinds(trials.is_target[rows])
+        }
 
     def calibrate(
         self, scores: np.ndarray, options: CalibrationOptions
     ) -> tuple[Calibration | None, np.ndarray | None]:
         """A fit on all the trials, for new recordings, and each trial's cross-validated ratio."""
-        heard, ratios = ~np.isnan(scores), scores.copy()
+        heard = ~np.isnan(scores)  # A test without speech has a score of NaN, and keeps it.
         inputs, is_target = scores[heard, None], self.trials.is_target[heard]
-        if is_target.all() or not is_target.any():
+        if not has_both_kinds(is_target):
             return None, None
-        people = len(np.unique(self.speakers[0, self.trials.is_target]))
         weights = tuple(calibration.fit(inputs, is_target, options).tolist())
-        fitted = Calibration(people, (corpus_band(self.condition.data),), weights=weights)
+        fitted = Calibration(self.people, (corpus_band(self.condition.data),), weights=weights)
         held_out = calibration.cross_validate(inputs, is_target, self.speakers[:, heard], options)
         if held_out is None:
             return fitted, None
+        ratios = scores.copy()
         ratios[heard] = held_out
         return fitted, ratios
 
@@ -85,11 +91,16 @@ def measure(
     borrowed: Calibration | None,
     options: list[Any],
 ) -> Measured:
+    """`folder` holds the scores. `options` are those of calibration, costs and the bootstrap."""
     fitting, costs, resampling = options
     key, scores = key_of(condition, version), load_scores(folder)
-    fitted, ratios = key.calibrate(scores, fitting) if not borrowed else (borrowed, None)
+    fitted: Calibration | None
+    ratios: np.ndarray | None
     if borrowed:
+        fitted = borrowed
         ratios = calibration.apply(np.array(borrowed.weights), scores[:, None])
+    else:
+        fitted, ratios = key.calibrate(scores, fitting)
     rows, replicates = {}, {}
     for subset, chosen in key.subsets.items():
         detection = Detection(with_lowest(scores)[chosen], key.trials.is_target[chosen])

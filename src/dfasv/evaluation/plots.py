@@ -39,8 +39,8 @@ _drawing = Lock()  # The style is global, and a Dask worker may have several thr
 
 class Axis(NamedTuple):
     label: str
-    doubling: bool = False  # Its scale is logarithmic.
-    names: Sequence[str] = ()  # If there are any, x counts through them.
+    logarithmic: bool = False
+    names: Sequence[str] = ()  # If there are any, x = 0 is labelled with the first, and so on.
 
 
 def render(draw: Callable[..., None], *arguments: Any) -> dict[str, bytes]:
@@ -58,14 +58,14 @@ def render(draw: Callable[..., None], *arguments: Any) -> dict[str, bytes]:
 
 
 def _style(number: int) -> dict[str, Any]:
-    """After the colours run out, they come round again with other dashes."""
-    round_, place = divmod(number, len(COLOURS))
-    dashes = DASHES[(place + round_) % len(DASHES)]
+    """The style of a series. After the colours run out, they come round again with other dashes."""
+    lap, place = divmod(number, len(COLOURS))
+    dashes = DASHES[(place + lap) % len(DASHES)]
     return {"color": COLOURS[place], "linestyle": dashes, "linewidth": 1.5}
 
 
 def _panels(figure: Any, count: int, width: float, height: float, **sharing: bool) -> list[Any]:
-    """So many axes, each of this size in inches."""
+    """Lay out `count` axes, each of this size in inches."""
     rows = math.ceil(count / PANELS_ABREAST)
     columns = math.ceil(count / rows)
     figure.set_size_inches(width * columns, height * rows)
@@ -73,6 +73,12 @@ def _panels(figure: Any, count: int, width: float, height: float, **sharing: boo
     for spare in grid[count:]:
         spare.remove()
     return grid[:count]
+
+
+def _line(axes: Any, *arguments: Any, **style: Any) -> Any:
+    """Plot one line, and return it for the legend."""
+    [line] = axes.plot(*arguments, **style)
+    return line
 
 
 def _legend(figure: Any, lines: dict[str, Any]) -> None:
@@ -86,26 +92,36 @@ def _legend(figure: Any, lines: dict[str, Any]) -> None:
     figure.legend(lines.values(), labels, loc="outside lower center", ncols=columns)
 
 
+def _det_limits(curves: list[Rates], costs: CostOptions) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of both axes, which show the rarest false alarms and every curve's minDCF."""
+    rarest = min(alarms[alarms > 0].min() for _, alarms in curves)
+    most_misses = max(misses[costs.cost(misses, alarms).argmin()] for misses, alarms in curves)
+    left = np.clip(rarest / 2, 2e-4, 0.1)
+    bottom = 0.005 if most_misses > 0.1 else 0.001
+    top = np.clip(most_misses + 0.2, 0.6, 0.99)
+    return ndtri([left, 0.5]), ndtri([bottom, top])
+
+
 def det(figure: Any, panels: dict[str, dict[str, Rates]], costs: CostOptions) -> None:
-    """Misses against false alarms, on the scale that makes Gaussian scores give straight lines."""
+    """Misses against false alarms, on the scale that makes Gaussian scores give straight lines.
+
+    ndtri, the inverse of the normal distribution, takes a rate to that scale.
+    """
     size = (6.4, 5.2) if len(panels) == 1 else (3.7, 3.7)
     every = [rates for curves in panels.values() for rates in curves.values()]
-    rarest = min(alarms[alarms > 0].min() for _, alarms in every)
-    highest = max(rates[0][costs.cost(*rates).argmin()] for rates in every)
-    xlim = ndtri([np.clip(rarest / 2, 2e-4, 0.1), 0.5])
-    ylim = ndtri([0.005 if highest > 0.1 else 0.001, np.clip(highest + 0.2, 0.6, 0.99)])
+    xlim, ylim = _det_limits(every, costs)
+    row = _panels(figure, len(panels), *size)
     order = list(dict.fromkeys(name for curves in panels.values() for name in curves))
     drawn = {}
-    for axes, (title, curves) in zip(
-        _panels(figure, len(panels), *size), panels.items(), strict=True
-    ):
+    for axes, (title, curves) in zip(row, panels.items(), strict=True):
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_ticks(ndtri(TICKS / 100), [f"{tick:g}" for tick in TICKS], fontsize=9)
         for name, rates in curves.items():
             style, cost = _style(order.index(name)), costs.cost(*rates)
             y, x = ndtri(np.clip(rates, 1e-7, 1 - 1e-7))
-            is_perfect = len(panels) == 1 and not cost.min()
-            [drawn[f"{name}: no errors" if is_perfect else name]] = axes.plot(x, y, **style)
+            is_perfect = len(panels) == 1 and cost.min() == 0
+            label = f"{name}: no errors" if is_perfect else name
+            drawn[label] = _line(axes, x, y, **style)
             best = np.clip(x[cost.argmin()], *xlim), np.clip(y[cost.argmin()], *ylim)
             axes.plot(*best, "o", mfc="none", mec=style["color"], ms=10, mew=1.5, clip_on=False)
         axes.set(xlim=xlim, ylim=ylim, xlabel="False alarms, %", ylabel="Misses, %", title=title)
@@ -115,10 +131,9 @@ def det(figure: Any, panels: dict[str, dict[str, Rates]], costs: CostOptions) ->
 def ranking(figure: Any, names: list[str], panels: dict[str, np.ndarray]) -> None:
     """Each panel is (systems, 3): a value and the ends of its interval."""
     width = 3.2 + LETTER * max(map(len, names)) / len(panels)
-    row, places = (
-        _panels(figure, len(panels), width, 0.9 + 0.22 * len(names), sharey=True),
-        range(len(names)),
-    )
+    height = 0.9 + 0.22 * len(names)
+    row = _panels(figure, len(panels), width, height, sharey=True)
+    places = range(len(names))
     for axes, (label, values) in zip(row, panels.items(), strict=True):
         axes.hlines(places, values[:, 1], values[:, 2], color=COLOURS[1])
         axes.plot(values[:, 0], places, "o", color=COLOURS[0], clip_on=False)
@@ -129,11 +144,10 @@ def ranking(figure: Any, names: list[str], panels: dict[str, np.ndarray]) -> Non
 def distributions(figure: Any, panels: dict[str, tuple[np.ndarray, ...]]) -> None:
     """Each panel has the bins' edges, and the densities of the nontarget and the target scores."""
     drawn = {}
-    for axes, (name, (edges, *densities)) in zip(
-        _panels(figure, len(panels), 4.0, 2.8), panels.items(), strict=True
-    ):
-        for number, kind in enumerate(("nontarget trials", "target trials")):
-            drawn[kind] = axes.stairs(densities[number], edges, **_style(number + 1))
+    row = _panels(figure, len(panels), 4.0, 2.8)
+    for axes, (name, (edges, nontargets, targets)) in zip(row, panels.items(), strict=True):
+        drawn["nontarget trials"] = axes.stairs(nontargets, edges, **_style(1))
+        drawn["target trials"] = axes.stairs(targets, edges, **_style(2))
         axes.set(xlabel="Score", ylabel="Density", title=name)
     _legend(figure, drawn)
 
@@ -141,11 +155,12 @@ def distributions(figure: Any, panels: dict[str, tuple[np.ndarray, ...]]) -> Non
 def bayes_error(
     figure: Any, log_odds: np.ndarray, curves: dict[str, tuple[np.ndarray, ...]], marked: float
 ) -> None:
-    """Each system has its actual error and its minimum, at every prior."""
-    [axes], drawn = _panels(figure, 1, 6.4, 4), {}
+    """Each system has its actual error and its minimum, at every prior. One prior is `marked`."""
+    [axes] = _panels(figure, 1, 6.4, 4)
+    drawn = {}
     for colour, (name, (actual, least)) in zip(COLOURS, curves.items(), strict=False):
-        [drawn[f"{name}: actual"]] = axes.plot(log_odds, actual, color=colour)
-        [drawn[f"{name}: minimum"]] = axes.plot(log_odds, least, ":", color=colour)
+        drawn[f"{name}: actual"] = _line(axes, log_odds, actual, color=colour)
+        drawn[f"{name}: minimum"] = _line(axes, log_odds, least, ":", color=colour)
     axes.axvline(marked, color=GREY, lw=1)
     axes.set(xlabel="Prior log-odds", ylabel="Normalized Bayes error", ylim=(0, 1.25))
     _legend(figure, drawn)
@@ -153,32 +168,35 @@ def bayes_error(
 
 def reliability(figure: Any, curves: dict[str, tuple[np.ndarray, ...]]) -> None:
     """Each system has the ratios that it stated, and those that were then observed."""
-    [axes], drawn = _panels(figure, 1, 6.4, 4), {}
+    [axes] = _panels(figure, 1, 6.4, 4)
+    drawn = {}
     axes.axline((0, 0), slope=1, color=GREY, lw=1)
     for number, (name, points) in enumerate(curves.items()):
-        [drawn[name]] = axes.plot(*points, marker=MARKERS[number], ms=5, **_style(number))
+        drawn[name] = _line(axes, *points, marker=MARKERS[number], ms=5, **_style(number))
     axes.set(xlabel="Stated log-likelihood ratio", ylabel="Observed log-likelihood ratio")
     _legend(figure, drawn)
 
 
 def lines(figure: Any, along: Axis, panels: dict[str, Series]) -> None:
-    ticks = sorted(
-        {p[0] for series in panels.values() for points in series.values() for p in points}
-    )
-    row, drawn = _panels(figure, len(panels), 7 if len(panels) == 1 else 4.8, 3.6), {}
+    """Each panel is named by its y axis. The x axis has a tick wherever there is a point."""
+    every = [points for series in panels.values() for points in series.values()]
+    ticks = sorted({x for points in every for x, *_ in points})
+    width = 7 if len(panels) == 1 else 4.8
+    row = _panels(figure, len(panels), width, 3.6)
+    drawn = {}
     for axes, (ylabel, series) in zip(row, panels.items(), strict=True):
         for number, (label, points) in enumerate(series.items()):
             x, y, *ends = np.array(sorted(points), float).T
             style = _style(number) | {"marker": MARKERS[number % len(MARKERS)], "ms": 5}
             if ends:  # The series stand side by side, so that their bars can be told apart.
                 shift = 0.012 * (number - (len(series) - 1) / 2)
-                if along.doubling:
+                if along.logarithmic:
                     x *= (ticks[-1] / ticks[0]) ** shift
                 else:
                     x += (ticks[-1] - ticks[0]) * shift
                 axes.vlines(x, *ends, color=style["color"], lw=0.8, alpha=0.6)
-            [drawn[label]] = axes.plot(x, y, **style)
-        axes.set(xlabel=along.label, ylabel=ylabel, xscale="log" if along.doubling else "linear")
+            drawn[label] = _line(axes, x, y, **style)
+        axes.set(xlabel=along.label, ylabel=ylabel, xscale="log" if along.logarithmic else "linear")
         names = [along.names[int(tick)] if along.names else f"{tick:g}" for tick in ticks]
         axes.set_xticks(ticks, names, fontsize=9)
         axes.minorticks_off()

@@ -31,7 +31,10 @@ class Speech:
 
     def _seconds(self, of: Set) -> dict[str, float]:
         """The seconds of speech in each utterance, as map or else another system found them."""
-        for name in sorted(self.findings.systems, key=lambda name: name != "map"):
+        names = list(self.findings.systems)
+        if "map" in names:
+            names.insert(0, "map")
+        for name in names:
             for folder, stamp in self.findings.made_from(name).items():
                 kind = stamp.notes.get("kind", folder.name)
                 if kind == of.kind and "utt2num_frames" in stamp.outputs:
@@ -62,11 +65,13 @@ def length_ranges(seconds: np.ndarray, is_target: np.ndarray) -> dict[str, np.nd
         return {}
     median = round(float(np.median(seconds[is_target])), 1)
     for edges in (EDGES, [median]):
-        ranges, start = {}, 0.0
+        ranges = {}
+        start = 0.0
         for edge in edges:
             inside, beyond = (seconds >= start) & (seconds < edge), seconds >= edge
             if _measurable(is_target[inside]) and _measurable(is_target[beyond]):
-                ranges[f"{start:g}-{edge:g} s" if start else f"under {edge:g} s"] = inside
+                name = f"{start:g}-{edge:g} s" if start else f"under {edge:g} s"
+                ranges[name] = inside
                 start = edge
         if ranges:
             return ranges | {f"{start:g} s or more": seconds >= start}
@@ -86,7 +91,8 @@ def by_length(findings: Findings, speech: Speech) -> Iterator[Table]:
         ranges = length_ranges(seconds, trials.is_target)
         cells = []
         for name in findings.ranking:
-            if not ranges or (kind == "enrollment" and findings.systems[name].seconds):
+            is_cut_short = kind == "enrollment" and findings.systems[name].seconds > 0
+            if not ranges or is_cut_short:
                 continue
             scores = with_lowest(findings.scores(name))
             row = {"System": name}
@@ -121,13 +127,13 @@ def worst_trials(findings: Findings, speech: Speech, name: str) -> Iterator[Tabl
     wrong = detection.accepted(findings.costs) != trials.is_target
     enrolled = read_items(findings.condition.enroll.data)
     tests = read_items(findings.condition.test.data)
-    for kind, rows, sign in (
-        ("misses", np.flatnonzero(wrong & trials.is_target), 1),
-        ("false alarms", np.flatnonzero(wrong & ~trials.is_target), -1),
-    ):
+    misses = np.flatnonzero(wrong & trials.is_target)
+    alarms = np.flatnonzero(wrong & ~trials.is_target)
+    lowest_first = misses[np.argsort(detection.scores[misses], kind="stable")]
+    highest_first = alarms[np.argsort(-detection.scores[alarms], kind="stable")]
+    for kind, worst_first in (("misses", lowest_first), ("false alarms", highest_first)):
         cells = []
         links: dict[str, str] = {}
-        worst_first = rows[np.argsort(sign * detection.scores[rows], kind="stable")]
         for row in worst_first[:MOST_ROWS]:
             model, test = trials.model[row], trials.test[row]
             first = speech.enrollments[trials.models[model]][0]

@@ -103,9 +103,11 @@ def bayes_errors(
     """The actual and the least error at each prior, over that of deciding by the prior alone."""
     prior = expit(log_odds)
     misses, alarms = Detection(ratios, detection.is_target).rates_at(-log_odds)
-    least = [(p * detection.rates[0] + (1 - p) * detection.rates[1]).min() for p in prior]
+    actual = prior * misses + (1 - prior) * alarms
+    all_misses, all_alarms = detection.rates  # at every threshold
+    least = np.array([(p * all_misses + (1 - p) * all_alarms).min() for p in prior])
     by_prior_alone = np.minimum(prior, 1 - prior)
-    return (prior * misses + (1 - prior) * alarms) / by_prior_alone, least / by_prior_alone
+    return actual / by_prior_alone, least / by_prior_alone
 
 
 def observed_ratios(ratios: np.ndarray, is_target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,4 +118,5 @@ def observed_ratios(ratios: np.ndarray, is_target: np.ndarray) -> tuple[np.ndarr
     others = trials - targets
     used = np.minimum(targets, others) >= FEWEST_IN_A_BIN
     observed = (targets[used] / targets.sum()) / (others[used] / others.sum())
-    return (np.bincount(bins, ratios) / trials)[used], np.log(observed)
+    stated = np.bincount(bins, weights=ratios) / trials
+    return stated[used], np.log(observed)

@@ -64,11 +64,6 @@ class Findings:
     def has_metrics(self) -> bool:
         return any(stamp.notes["subsets"] for stamp in self.measured.values())
 
-    @cached_property
-    def people(self) -> int:
-        """How many speakers have target trials."""
-        return len(np.unique(self.key.speakers[0, self.key.trials.is_target]))
-
     def _metrics(self, name: str) -> Path:
         return self.inspector.experiment.metrics(name, self.condition.name)
 
@@ -79,7 +74,8 @@ class Findings:
     def models(self, name: str) -> tuple[Path, Stamp]:
         """The output that holds the models of a system that was trained here."""
         role_of = self.inspector.experiment.role_of
-        return next(item for item in self.made_from(name).items() if role_of(item[0]) == "models")
+        outputs = self.made_from(name).items()
+        return next((folder, stamp) for folder, stamp in outputs if role_of(folder) == "models")
 
     def scores(self, name: str) -> np.ndarray:
         """A system's score for each trial. NaN stands for a test without speech."""
@@ -101,6 +97,7 @@ class Findings:
         return {name: Archive(self._metrics(name) / "bootstrap.scp") for name in self.systems}
 
     def row(self, name: str, subset: str = "all") -> Any:
+        """A system's metrics, by the names of the columns of results.tsv."""
         return self.measured[name].notes["subsets"][subset]
 
     def with_interval(self, name: str, metric: str) -> tuple[float, float, float]:
@@ -136,20 +133,20 @@ class Findings:
             return list(self.systems)
         best = self.ranking[0]
         outside = [name for name in self.ranking if self.systems[name].outside]
-        return list(dict.fromkeys([self.baseline(best), best, *outside, *self.ranking]))[:most]
+        without_repeats = dict.fromkeys([self.baseline(best), best, *outside, *self.ranking])
+        return list(without_repeats)[:most]
 
-    def where(self, **fields: Any) -> dict[str, Design]:
-        """The systems that are plain MAP but for these fields. `...` is any value that is set."""
-        wanted = vars(Design()) | fields
+    def map_with(self, *fields: str) -> dict[str, Design]:
+        """The systems that are named as plain MAP is with just these fields of `Design` set.
 
-        def fits(design: Design) -> bool:
-            return all(
-                bool(value) if wanted[key] is ... else value == wanted[key]
-                for key, value in vars(design).items()
-                if key != "fixed"  # a system keeps its name and its place under --set
-            )
-
-        return {name: design for name, design in self.systems.items() if fits(design)}
+        So `map_with("adapter")` has map+mve, but not map, map-4s+mve or map+mve+znorm.
+        """
+        found = {}
+        for name, design in self.systems.items():
+            chosen = {key: getattr(design, key) for key in fields}
+            if design.trained_here and all(chosen.values()) and Design(**chosen).name == name:
+                found[name] = design
+        return found
 
     def differences(self, pairs: list[tuple[str, str]], metric: str) -> np.ndarray:
         """(pairs, 3) the first's metric less the second's, and intervals that hold all at once."""
@@ -157,9 +154,9 @@ class Findings:
             return np.empty((0, 3))
         names = {name for pair in pairs for name in pair}
         drawn = {name: self.replicates(name)[:, COLUMNS.index(metric)] for name in names}
-        ends = joint_intervals(np.column_stack([drawn[a] - drawn[b] for a, b in pairs]))
+        low, high = joint_intervals(np.column_stack([drawn[a] - drawn[b] for a, b in pairs]))
         observed = [self.row(a)[metric] - self.row(b)[metric] for a, b in pairs]
-        return np.column_stack([observed, *ends])
+        return np.column_stack([observed, low, high])
 
     def against_baselines(self, metric: str) -> dict[str, np.ndarray]:
         """The `differences` of each system that has a baseline, best first."""
@@ -169,7 +166,7 @@ class Findings:
 
     def verdict(self, difference: np.ndarray) -> str:
         _, low, high = difference
-        if self.people < FEWEST_FOR_A_VERDICT:
+        if self.key.people < FEWEST_FOR_A_VERDICT:
             return "too few speakers to tell"
         if high < 0:
             return "lower"
@@ -181,10 +178,11 @@ class Findings:
         for name, stamp in self.measured.items():
             base = self.baseline(name)
             for subset, row in stamp.notes["subsets"].items():
-                own, theirs = self.replicates(name, subset), self.row(base, subset)
-                changes = {f"{metric}_change": row[metric] - theirs[metric] for metric in COLUMNS}
-                changes |= intervals(own - self.replicates(base, subset), "_change")
-                measured = {"system": name, "subset": subset} | row | intervals(own)
+                base_row = self.row(base, subset)
+                drawn, base_drawn = self.replicates(name, subset), self.replicates(base, subset)
+                changes = {f"{metric}_change": row[metric] - base_row[metric] for metric in COLUMNS}
+                changes |= intervals(drawn - base_drawn, "_change")
+                measured = {"system": name, "subset": subset} | row | intervals(drawn)
                 rows.append(measured | {"baseline": base} | changes)
         table = pd.DataFrame(rows, columns=None if rows else ["system", "subset", *COLUMNS])
         return table.assign(condition=self.condition.name)

@@ -30,7 +30,8 @@ def same_person_warning(findings: Findings) -> list[str]:
         if len(rows):
             model = key.trials.models[key.trials.model[rows[0]]]
             return people.get(model, model)
-        test = key.trials.tests[key.trials.test[np.argmax(key.speakers[1] == speaker)]]
+        rows = np.flatnonzero(key.speakers[1] == speaker)
+        test = key.trials.tests[key.trials.test[rows[0]]]
         return f"the speaker of {test}"
 
     named = [f"{name_of(pair.first)} and {name_of(pair.second)}" for pair in pairs[:MOST_PAIRS]]
@@ -61,7 +62,8 @@ def answer(findings: Findings, labels_in_doubt: bool) -> list[str]:
             gain = 1 - cost / findings.row(other)["min_dcf"]
             judged = "" if labels_in_doubt else _significance(findings, difference)
             sentences.append(f"That is {gain:.1%} below {role}, {other}{judged}.")
-    if len(findings.systems) > 2 and len(sentences) > 1 and not labels_in_doubt:
+    was_compared = len(sentences) > 1
+    if len(findings.systems) > 2 and was_compared and not labels_in_doubt:
         sentences.append(
             f"The intervals allow for having picked the best of {len(findings.systems)} systems."
         )
@@ -83,19 +85,21 @@ def _rivals(findings: Findings) -> dict[str, tuple[str, np.ndarray]]:
     if len(findings.ranking) > 1 and findings.ranking[1] != baseline:
         # Any two systems might have come first and second, so every pair counts as a comparison.
         pairs = list(combinations(findings.ranking[:MOST_RIVALS], 2))
-        rivals[findings.ranking[1]] = "the runner-up", findings.differences(pairs, "min_dcf")[0]
+        first_less_second = findings.differences(pairs, "min_dcf")[0]
+        rivals[findings.ranking[1]] = "the runner-up", first_less_second
     return rivals
 
 
 def _significance(findings: Findings, difference: np.ndarray) -> str:
     _, low, high = difference
-    if np.isnan(low) or findings.people < FEWEST_FOR_A_VERDICT:
+    if np.isnan(low) or findings.key.people < FEWEST_FOR_A_VERDICT:
         return ""
     word = "significant" if high < 0 else "not significant"
     return f": {word} (95% interval of the difference {low:+.4f} to {high:+.4f})"
 
 
 def _too_few(findings: Findings) -> list[str]:
+    """The sentences of a caution, if the best result rests on too few errors or speakers."""
     row = findings.row(findings.ranking[0])
     misses = round(row["targets"] * row["eer"] / 100)
     sentences = []
@@ -104,9 +108,10 @@ def _too_few(findings: Findings) -> list[str]:
             f"There are too few trials to rely on this: the EER rests on {misses} misses in "
             f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."
         )
-    if findings.people < ENOUGH_SPEAKERS:
+    people = findings.key.people
+    if people < ENOUGH_SPEAKERS:
         sentences.append(
-            f"There are too few speakers to rely on this: {findings.people} have target trials, "
+            f"There are too few speakers to rely on this: {people} have target trials, "
             f"where it takes {ENOUGH_SPEAKERS}. With so few, the intervals are too narrow."
         )
     return sentences

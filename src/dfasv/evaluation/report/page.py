@@ -42,13 +42,17 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
             if name == "dfa" and values.get("restraint_seconds"):
                 found.append(RESTRAINED)
             if name == "mllr" or "map_relevance" in values:
-                priors = MLLR_PRIORS if name == "mllr" else PRIORS
-                used = _flags({key: values[key] for key in priors if values.get(key)})
-                if used:
-                    found.append(f"{name} ran with a prior, unlike the published form: {used}.")
-                else:
-                    found.append(f"{name} ran as published, by maximum likelihood.")
+                found.append(_remark_on_priors(name, values))
     return list(dict.fromkeys(found))
+
+
+def _remark_on_priors(method: str, values: dict[str, Any]) -> str:
+    """Whether an enrollment method with these settings ran in its published form."""
+    priors = MLLR_PRIORS if method == "mllr" else PRIORS
+    used = _flags({key: values[key] for key in priors if values.get(key)})
+    if used:
+        return f"{method} ran with a prior, unlike the published form: {used}."
+    return f"{method} ran as published, by maximum likelihood."
 
 
 def _flags(values: dict[str, Any]) -> str:
@@ -56,6 +60,7 @@ def _flags(values: dict[str, Any]) -> str:
 
 
 def settings(stamps: Iterable[Stamp]) -> dict[str, list[str]]:
+    """For each conf file, a line of flags for each set of values that an output was made with."""
     used = defaultdict(set)
     for stamp in stamps:
         for name, values in stamp.options.items():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,11 +33,21 @@ PAPER = {
 
 
 def papers(findings: Findings, shown: Findings) -> Iterator[Table | Figure]:
+    """The tables hold all the `findings`, and the figures the systems that are `shown`."""
     yield _by_gender(findings)
     yield _agreement(findings)
     yield _times(findings)
     for figures in (_negatives, _adapters, _iterations, _simplified, _short_enrollment, _centres):
         yield from figures(shown)
+
+
+def _in_paper(name: str) -> str:
+    """The cell that gives a system's minDCF in the paper, and its change against MAP there."""
+    if name not in PAPER:
+        return ""
+    if name == "map":
+        return f"{PAPER[name]:.4f}"
+    return f"{PAPER[name]:.4f} ({PAPER[name] / PAPER['map'] - 1:+.1%})"
 
 
 def _by_gender(findings: Findings) -> Table:
@@ -49,10 +60,7 @@ def _by_gender(findings: Findings) -> Table:
             if subset in BUILT_IN_SUBSETS:
                 row[f"minDCF {subset}"] = f"{values['min_dcf']:.4f}"
                 row[f"EER % {subset}"] = f"{values['eer']:.2f}"
-        paper = f"{PAPER[name]:.4f}" if name in PAPER else ""
-        if paper and name != "map":
-            paper += f" ({PAPER[name] / PAPER['map'] - 1:+.1%})"
-        rows.append(row | {"Change": change(findings, name), "The paper's minDCF": paper})
+        rows.append(row | {"Change": change(findings, name), "The paper's minDCF": _in_paper(name)})
     title = "Pooled and by gender (the DFA paper's Table 1)"
     caption = "The last column is not ours: it is Chao, Tsai and Wang's Table 1, on NIST 2001."
     return Table("table1", title, caption, pd.DataFrame(rows))
@@ -66,8 +74,8 @@ def _agreement(findings: Findings) -> Table:
             continue
         base = findings.baseline(name)
         for row in agreement(findings.detection(base), findings.detection(name), findings.costs):
-            *counts, p = row.values()
-            rows.append([base, name, *counts, format(p, ".2g")])
+            kind_of_trial, *counts, p = row.values()
+            rows.append([base, name, kind_of_trial, *counts, format(p, ".2g")])
     cases = "Both right", "Only first", "Only second", "Both wrong"
     cells = pd.DataFrame(rows, columns=["First", "Second", "Trials", *cases, "McNemar p"])
     caption = (
@@ -77,17 +85,26 @@ def _agreement(findings: Findings) -> Table:
     return Table("table2", "Agreement (the DFA paper's Table 2)", caption, cells)
 
 
-def _full_form(name: str) -> str | None:
-    """The system with the full form of this one's adapter, if that is a simplified one."""
-    return name.replace("+sim-", "+") if "+sim-" in name else None
+def _is_simplified(name: str) -> bool:
+    return "+sim-" in name
+
+
+def _full_form(simplified: str) -> str:
+    """The system that has the full form of this one's adapter."""
+    return simplified.replace("+sim-", "+")
+
+
+def _notes_on_models(findings: Findings, name: str) -> dict[str, Any]:
+    _, stamp = findings.models(name)
+    return stamp.notes
 
 
 def _times(findings: Findings) -> Table:
-    adapted = findings.where(adapter=...)
+    adapted = findings.map_with("adapter")
     rows = []
-    seconds = {name: findings.models(name)[1].notes["seconds"] for name in adapted}
+    seconds = {name: _notes_on_models(findings, name)["seconds"] for name in adapted}
     for name, taken in seconds.items():
-        full = seconds.get(_full_form(name) or "")
+        full = seconds.get(_full_form(name)) if _is_simplified(name) else None
         rows.append([name, f"{1000 * taken:.1f}", f"{taken / full:.2f}" if full else ""])
     cells = pd.DataFrame(rows, columns=["System", "ms a speaker", "Share of the full form"])
     caption = (
@@ -102,13 +119,13 @@ def _det(findings: Findings, names: list[str]) -> tuple[object, ...]:
 
 
 def _negatives(findings: Findings) -> Iterator[Figure]:
-    fewer = findings.where(adapter=..., negatives=...)
+    fewer = findings.map_with("adapter", "negatives")
     if not fewer or "map" not in findings.systems:
         return
     series: plots.Series = {findings.label("map"): []}
-    for name, design in (findings.where(adapter=...) | fewer).items():
+    for name, design in (findings.map_with("adapter") | fewer).items():
         if any(other.adapter == design.adapter for other in fewer.values()):
-            count = findings.models(name)[1].notes["negatives"]
+            count = _notes_on_models(findings, name)["negatives"]
             family = replace(design, negatives=0).name
             # MAP uses no negatives, so it is drawn as a level line.
             for line, system in ((family, name), ("map", "map")):
@@ -119,7 +136,8 @@ def _negatives(findings: Findings) -> Iterator[Figure]:
 
 
 def _adapters(findings: Findings) -> Iterator[Figure]:
-    full = [name for name in findings.where() | findings.where(adapter=...) if not _full_form(name)]
+    names = [*findings.map_with(), *findings.map_with("adapter")]
+    full = [name for name in names if not _is_simplified(name)]
     if len(full) > 2:
         yield Figure("fig4-det", "The adapters (Fig. 4)", CIRCLES, _det(findings, full))
 
@@ -127,17 +145,19 @@ def _adapters(findings: Findings) -> Iterator[Figure]:
 def _iterations(findings: Findings) -> Iterator[Figure]:
     negatives: plots.Series = defaultdict(list)
     positives: plots.Series = defaultdict(list)
-    for name in list(findings.where(adapter=...))[:MOST_CURVES]:
+    for name in list(findings.map_with("adapter"))[:MOST_CURVES]:
         histories = defaultdict(list)
-        for _, line in read_lines(findings.models(name)[0] / "history"):
+        folder, _ = findings.models(name)
+        for _, line in read_lines(folder / "history"):
             model, _iteration, _loss, *counts = line.split()
             histories[model].append(list(map(int, counts)))
         longest = max(map(len, histories.values()), default=0)
         for step in range(min(MOST_ITERATIONS + 1, longest)):
             # A model that stopped early keeps its last counts.
             latest = [history[min(step, len(history) - 1)] for history in histories.values()]
-            for series, mean in zip((positives, negatives), np.mean(latest, axis=0), strict=True):
-                series[findings.label(name)].append((step, mean))
+            wrong_positives, wrong_negatives = np.mean(latest, axis=0)
+            positives[findings.label(name)].append((step, wrong_positives))
+            negatives[findings.label(name)].append((step, wrong_negatives))
     if negatives:
         caption = (
             "The mean over the targets. Iteration 0 is the enrolled model. "
@@ -149,12 +169,12 @@ def _iterations(findings: Findings) -> Iterator[Figure]:
 
 
 def _simplified(findings: Findings) -> Iterator[Figure]:
-    adapted = findings.where(adapter=...)
-    pairs = []
-    for name in adapted:
-        full = _full_form(name)
-        if full and full in adapted:
-            pairs.append([full, name])
+    adapted = findings.map_with("adapter")
+    pairs = [
+        [_full_form(name), name]
+        for name in adapted
+        if _is_simplified(name) and _full_form(name) in adapted
+    ]
     if pairs:
         panels = {findings.label(pair[0]): curves(findings, pair) for pair in pairs[:3]}
         job = plots.det, panels, findings.costs
@@ -162,14 +182,14 @@ def _simplified(findings: Findings) -> Iterator[Figure]:
 
 
 def _short_enrollment(findings: Findings) -> Iterator[Figure]:
-    short = findings.where(seconds=...) | findings.where(enroll=..., seconds=...)  # MAP is first.
+    short = findings.map_with("seconds") | findings.map_with("enroll", "seconds")  # MAP is first.
     if len({design.seconds for design in short.values()}) > 1:
         panels: dict[str, plots.Series] = {title: {} for title in METRICS}
         for name, design in short.items():
             for title, metric in METRICS.items():
                 point = design.seconds, *findings.with_interval(name, metric)
                 panels[title].setdefault(Design(design.enroll).name, []).append(point)
-        job = plots.lines, plots.Axis("Seconds of enrollment speech", doubling=True), panels
+        job = plots.lines, plots.Axis("Seconds of enrollment speech", logarithmic=True), panels
         title = "Error against enrollment length"
         yield Figure("enrollment-length", title, "Bars are 95% intervals.", job)
     at_four = [name for name, design in short.items() if design.seconds == 4]
@@ -183,16 +203,18 @@ def _centres(findings: Findings) -> Iterator[Figure]:
     model = findings.key.trials.models[0]
     if not findings.systems.keys() >= set(names):
         return
-    ubm = Archive(findings.models(names[0])[0] / "anti.scp")[model]
+
+    def means(system: str, kind: str) -> np.ndarray:
+        folder, _ = findings.models(system)
+        return Archive(folder / f"{kind}.scp")[model]
+
+    ubm = means("map-4s", "anti")  # Without an adapter, the anti-model is the UBM.
+    drawn = slice(1, 3)  # the two features after the energy
     if ubm.shape[1] > 2:
-        moved = {
-            findings.label(name): Archive(findings.models(name)[0] / "target.scp")[model][:, 1:3]
-            for name in names
-        }
+        moved = {findings.label(name): means(name, "target")[:, drawn] for name in names}
         caption = (
             f"Model {model}. Dots are the UBM's centres, "
             "and arrows show where 4 s of speech took them."
         )
-        yield Figure(
-            "centres", "How far the centres move", caption, (plots.centres, ubm[:, 1:3], moved)
-        )
+        job = plots.centres, ubm[:, drawn], moved
+        yield Figure("centres", "How far the centres move", caption, job)

@@ -34,6 +34,7 @@ def _is_seed(setting: str) -> bool:
 
 
 def _in_order(value: str) -> tuple[float, str]:
+    """A sort key that orders numbers by their size, and words by the alphabet."""
     return (float(value), "") if is_number(value) else (0, value)
 
 
@@ -100,7 +101,7 @@ def _figure(findings: Findings, key: str, points: list[Point]) -> Figure:
     if all(map(is_number, values)) and not _is_seed(key):
         places = {value: float(value) for value in values}
         low, high = places[values[0]], places[values[-1]]
-        along = plots.Axis(key, doubling=low > 0 and high >= WIDE_RANGE * low)
+        along = plots.Axis(key, logarithmic=low > 0 and high >= WIDE_RANGE * low)
     else:
         places = {value: float(place) for place, value in enumerate(values)}
         along = plots.Axis(key, names=values)
@@ -108,9 +109,10 @@ def _figure(findings: Findings, key: str, points: list[Point]) -> Figure:
     families = list(dict.fromkeys(point.family for point in best_first))
     # A baseline that the setting does not touch, and another tool's scores, are level lines.
     swept = {point.name for point in points}
-    level = [findings.baseline(best_first[0].name)]
-    level += [name for name in findings.ranking if findings.systems[name].outside]
-    level = [name for name in dict.fromkeys(level) if name not in swept][: MOST_SERIES // 2]
+    baseline = findings.baseline(best_first[0].name)
+    outside = [name for name in findings.ranking if findings.systems[name].outside]
+    unswept = [name for name in dict.fromkeys([baseline, *outside]) if name not in swept]
+    level = unswept[: MOST_SERIES // 2]
     kept = families[: MOST_SERIES - len(level)]
     panels: dict[str, plots.Series] = {}
     for title, metric in METRICS.items():

@@ -68,11 +68,11 @@ def by_subset(findings: Findings) -> Table:
         for subset, row in measured.items()
         if subset not in BUILT_IN_SUBSETS
     }
-    cells = [
-        {"System": name} | {titles[s]: both_metrics(findings.row(name, s)) for s in titles}
-        for name in findings.ranking
-        if titles
-    ]
+    cells = []
+    if titles:  # A table without rows is left out of the report.
+        for name in findings.ranking:
+            own = {titles[subset]: both_metrics(findings.row(name, subset)) for subset in titles}
+            cells.append({"System": name} | own)
     caption = "The key's further columns make the subsets. Each cell is the minDCF, then the EER."
     return Table("subsets", "Systems by subset", caption, pd.DataFrame(cells))
 

@@ -40,7 +40,9 @@ def write_report(
     experiment = inspector.experiment
     every = [Findings.of(inspector, experiment.condition(c), names[c]) for c in names]
     measured = [findings for findings in every if findings.has_metrics]
-    results = pd.concat([findings.results() for findings in measured or every[:1]])
+    main, *others = every
+    # Without any metrics, the main condition still gives results.tsv its header.
+    results = pd.concat([findings.results() for findings in measured or [main]])
     write_text(output.file("results.tsv"), as_tsv(results))
     metrics = [
         experiment.metrics(name, condition) for condition in names for name in names[condition]
@@ -65,9 +67,8 @@ def write_report(
             else:
                 answer.append(caution)
         sections = _without_empty_parts(_sections(measured, labels, splits))
-    notes = notes + [
-        f"{NO_METRICS} under {f.condition.name}." for f in every[1:] if not f.has_metrics
-    ]
+    unlabelled = [findings.condition.name for findings in others if not findings.has_metrics]
+    notes = notes + [f"{NO_METRICS} under {condition}." for condition in unlabelled]
 
     parts = [part for section in sections for part in section.parts]
     listed = [part for part in parts if isinstance(part, Table)]
@@ -81,7 +82,8 @@ def write_report(
     printed = [_as_text(table) for table in listed if table.name.startswith(ON_THE_TERMINAL)]
     if is_synthetic:
         answer = [*answer, "The voices are synthetic."]
-    return "\n\n".join(filter(None, ["\n".join(warnings), *printed, "\n".join(answer)]))
+    paragraphs = ["\n".join(warnings), *printed, "\n".join(answer)]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
 def _warnings(measured: list[Findings]) -> list[str]:
@@ -147,8 +149,9 @@ def for_a_paper(cells: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
         return cells
     for column in ("System", "Second"):
         if column in cells:
-            place = cells[column].map({name: place for place, name in enumerate(labels)})
-            cells = cells.loc[place.dropna().sort_values(kind="stable").index]
+            places = cells[column].map({name: place for place, name in enumerate(labels)})
+            chosen = places.dropna()  # A system that was not chosen has no place.
+            cells = cells.loc[chosen.sort_values(kind="stable").index]
     return cells.replace({column: labels for column in NAMING_COLUMNS if column in cells})
 
 
