@@ -99,9 +99,12 @@ class _Spread(NamedTuple):
 
 
 def _spread(speakers: Sequence[np.ndarray], prior_speakers: float) -> _Spread:
-    """A few hundred speakers cannot fill a covariance of a few hundred dimensions: its smallest
-    variances come out too small, and would decide every score. So both are shrunk towards a
-    round one, and the more so the fewer speakers there are."""
+    """How vectors vary between speakers, in units of how they vary within one.
+
+    A few hundred speakers cannot fill a covariance of a few hundred dimensions: its smallest
+    variances come out too small, and would decide every score. So both covariances are shrunk
+    towards a round one, and the more so the fewer speakers there are.
+    """
     prior = prior_speakers * speakers[0].shape[1]
     shrinkage = prior / (prior + len(speakers))
 
@@ -116,6 +119,7 @@ def _spread(speakers: Sequence[np.ndarray], prior_speakers: float) -> _Spread:
     between = shrunk_covariance(means - means.mean(axis=0), len(means) - 1)
     whitening = np.linalg.inv(np.linalg.cholesky(within)).T
     psi, rotation = np.linalg.eigh(whitening.T @ between @ whitening)
+    # eigh gives the smallest variance first, so both are reversed.
     return _Spread(means.mean(axis=0), whitening @ rotation[:, ::-1], psi[::-1].copy())
 
 
@@ -140,7 +144,8 @@ def train_plda(speakers: Sequence[np.ndarray], options: PldaOptions) -> Plda:
                 f"LDA finds at most {most} directions in {len(speakers)} speakers' vectors of "
                 f"size {len(centre)}; lower --lda-dim in conf/plda.conf"
             )
-        projection = projection[:, : options.lda_dim or most]
+        kept = options.lda_dim or most
+        projection = projection[:, :kept]
     prepared = [unit((own - centre) @ projection) for own in speakers]
     return Plda(centre, projection, *_spread(prepared, options.prior_speakers))
 

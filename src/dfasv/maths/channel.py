@@ -17,6 +17,7 @@ from dfasv.maths.scoring import Frames, statistics
 from dfasv.settings import Options, setting
 
 MOST_NUMBERS = 150_000_000  # in the pieces' statistics, which bounds the memory
+MOST_PIECES_EACH = 199  # of one speaker
 TOGETHER = 128  # recordings compensated in one pass over U, which is too large for the cache
 
 
@@ -37,8 +38,11 @@ def share_out(available: dict[str, int], ubm: Gmm, options: ChannelOptions) -> d
     stride = max(1, math.ceil(3 * len(speakers) / budget))
     speakers = speakers[::stride]
     # The largest equal share that fits: those with much speech fill what the others leave.
-    fitting = (n for n in range(2, 200) if sum(min(n, available[s]) for s in speakers) <= budget)
-    each = max(fitting, default=2)
+    each = 2
+    for share in range(3, MOST_PIECES_EACH + 1):
+        if sum(min(share, available[speaker]) for speaker in speakers) > budget:
+            break
+        each = share
     return {speaker: min(each, available[speaker]) for speaker in speakers}
 
 

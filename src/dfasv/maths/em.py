@@ -39,10 +39,12 @@ def schedule(options: UbmOptions) -> list[Iteration]:
     sizes = [size for size in growing for _ in range(GROWTH_ITERATIONS)]
     sizes += [full] * options.num_iters
     frames = [size * BATCH_PER_GAUSSIAN for size in sizes]
+    # The last iteration sees the whole sample, and the one before it four times the usual part.
     frames[-1] = options.num_frames
     if len(frames) > 1:
         frames[-2] = 4 * full * BATCH_PER_GAUSSIAN
-    return [Iteration(1, frames[0]), *map(Iteration, sizes, frames)]
+    first = Iteration(1, frames[0])  # It finds the mean and the variance of all the speech.
+    return [first, *(Iteration(size, count) for size, count in zip(sizes, frames, strict=True))]
 
 
 def maximize(sums: np.ndarray, dim: int, variance_floor: float) -> Gmm:

@@ -41,8 +41,9 @@ class FactorModel:
 
     @cached_property
     def _products(self) -> np.ndarray:
+        """The upper half of U_g' U_g for each Gaussian g. Few are whole in memory at a time."""
         parts = np.array_split(self.directions, math.ceil(len(self.directions) / 16))
-        return np.concatenate([self._halved(part.mT @ part) for part in parts])  # U_g' U_g
+        return np.concatenate([self._halved(part.mT @ part) for part in parts])
 
     def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
@@ -82,9 +83,11 @@ def train_factors(
     """PCA of the offsets, then EM."""
     count = counts.shape[1]
     # A thousand recordings are enough for a start, and the PCA's time grows with their cube.
-    few = slice(None, None, math.ceil(len(counts) / 1000))
-    damping = counts[few, :, None] + np.float32(MapOptions().relevance)
-    shifts = (offsets[few].reshape(len(damping), count, -1) / damping).reshape(len(damping), -1)
+    stride = math.ceil(len(counts) / 1000)
+    # A recording's shifts are how far MAP would move each mean for it.
+    damping = counts[::stride, :, None] + np.float32(MapOptions().relevance)
+    by_gaussian = offsets[::stride].reshape(len(damping), count, -1)
+    shifts = (by_gaussian / damping).reshape(len(damping), -1)
     _, vectors = leading_eigenpairs(shifts @ shifts.T, rank)
     directions = shifts.T @ (vectors / np.sqrt(len(shifts))).astype(np.float32)
     model = FactorModel(directions.reshape(count, -1, vectors.shape[1]))

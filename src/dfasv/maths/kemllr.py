@@ -64,7 +64,8 @@ def kernel_pca(transforms: np.ndarray, ubm: Gmm, beta: float, most: int) -> Kern
     if 1 + min(u[0].min(), u0[0].min()) < 10 * SMALLEST:
         raise _too_narrow(beta)
 
-    to_identity = z - (np.eye(dim, dim + 1, 1) - average) / spread
+    unchanging = np.eye(dim, dim + 1, 1)  # The transform [0, I] leaves every mean where it is.
+    to_identity = z - (unchanging - average) / spread
     kernel = np.expm1(-beta * (to_identity**2).sum(axis=2)).sum(axis=1)
     identity = mixing[1:] @ (kernel - typical)
     return KernelSpace(xi @ average.T, u, u0, values / count, vectors * np.sqrt(values), identity)
@@ -143,7 +144,7 @@ def fit(
                 break
             step /= 2
         else:
-            break
+            break  # No step raises the objective.
         gain = reached - best
         best, means = reached, moved
         w = w + step

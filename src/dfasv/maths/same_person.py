@@ -32,18 +32,22 @@ def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray
         return []
     count = speakers.max() + 1
     low, high = np.sort(speakers[:, between].astype(np.int64), axis=0)
+    # Two speakers' numbers make one code, whichever of them is the model.
     codes, pair, trials = np.unique(low * count + high, return_inverse=True, return_counts=True)
-    typical = np.asarray(median(scores[between], pair + 1, np.arange(len(codes)) + 1))
+    labels = np.arange(len(codes)) + 1  # SciPy numbers its groups from 1.
+    typical = np.asarray(median(scores[between], labels[pair], labels))
     # Only the lower half measures the spread, as the upper half holds the pairs that we look for.
     strangers = typical if len(codes) >= FEWEST_PAIRS else scores[between]
     quartile, centre = np.quantile(strangers, [0.25, 0.5])
-    far = centre - ndtri(CHANCE / len(codes)) * (centre - quartile) / QUARTILE
+    deviations = -ndtri(CHANCE / len(codes))  # that a pair of strangers is unlikely to reach
+    far = centre + deviations * (centre - quartile) / QUARTILE
     gap = np.median(scores[is_target]) - centre
     if gap <= 0:
         return []
     likeness = (typical - centre) / gap
     found = np.flatnonzero((likeness >= 0.5) & (typical > far) & (trials >= FEWEST_TRIALS))
-    return [
-        Pair(*divmod(int(codes[i]), int(count)), int(trials[i]), float(likeness[i]))
-        for i in found[np.argsort(-likeness[found], kind="stable")]
-    ]
+    pairs = []
+    for i in found[np.argsort(-likeness[found], kind="stable")]:
+        first, second = divmod(int(codes[i]), int(count))
+        pairs.append(Pair(first, second, int(trials[i]), float(likeness[i])))
+    return pairs

@@ -150,8 +150,9 @@ def score_each(
     All the models take a few segments before any goes on, so that these stay in the cache.
     """
     batch_of = np.cumsum(frames.lengths) // CACHED_FRAMES
-    edges = [0, *(np.flatnonzero(np.diff(batch_of)) + 1), len(batch_of)]
-    cuts = [np.searchsorted(own, edges).tolist() for own in tried]
+    later_starts = np.flatnonzero(np.diff(batch_of)) + 1
+    edges = [0, *later_starts, len(batch_of)]  # the segments at which batches start and end
+    cuts = [np.searchsorted(own, edges).tolist() for own in tried]  # the same in each model's list
     scores = [np.empty(len(own)) for own in tried]
     for batch in range(len(edges) - 1):
         for model, own, cut, result in zip(models, tried, cuts, scores, strict=True):
@@ -174,7 +175,8 @@ def score_pairs(
     scores = score_each(frames, [linear_form(ubm, target) for target, _ in pairs], tried)
     moved = [n for n, (_, anti) in enumerate(pairs) if not np.array_equal(anti, ubm.single.means)]
     forms = [linear_form(ubm, pairs[n][1]) for n in moved]
-    for n, against in zip(moved, score_each(frames, forms, [tried[n] for n in moved]), strict=True):
+    anti_scores = score_each(frames, forms, [tried[n] for n in moved])
+    for n, against in zip(moved, anti_scores, strict=True):
         scores[n] -= against
     return scores
 
@@ -203,10 +205,14 @@ def statistics(
 def _run(
     frames: Frames, model: np.ndarray, totals: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Fill `totals`, and also `sums` unless `weights` is empty, as `mixtures.score` describes."""
     from dfasv.maths.kernels import mixtures
 
     arrays = frames.rows, frames.index, frames.log_posteriors, model, frames.bounds
-    if any(array.ndim != 2 for array in arrays) or model.shape[1] % LANES or not frames.top:
+    are_matrices = all(array.ndim == 2 for array in arrays)
+    if not are_matrices or model.shape[1] % LANES != 0 or frames.top == 0:
         raise frames.misfit(model)
-    if not mixtures.score(model.shape[1], frames.top)(*arrays, totals, weights, sums):
+    loop = mixtures.score(model.shape[1], frames.top)
+    arrays_fit = loop(*arrays, totals, weights, sums)
+    if not arrays_fit:
         raise frames.misfit(model)

@@ -34,7 +34,8 @@ def best_gaussians(ubm: Gmm, features: np.ndarray, top: int) -> np.ndarray:
     screen = _prepare(ubm)
     top = min(top, len(ubm.weights))
     index = np.empty((len(features), top), np.uint32)
-    screening.select(features.shape[1], top)(features, *screen, screen.room(), index)
+    select = screening.select(features.shape[1], top)
+    select(features, *screen, screen.room(), index)
     return index
 
 
@@ -71,7 +72,8 @@ def expect(gmm: Gmm, features: np.ndarray) -> tuple[np.ndarray, float]:
     screen = _prepare(gmm)
     dim = features.shape[1]
     sums, total = aligned_zeros(screen.exact.shape), np.zeros(1)
-    screening.expect(dim)(features, *screen, screen.room(), sums, total)
+    accumulate = screening.expect(dim)
+    accumulate(features, *screen, screen.room(), sums, total)
 
     # The sums are those of the standardized features, and are now taken back.
     centre = screen.standardizer[0].astype(float)

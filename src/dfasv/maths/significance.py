@@ -27,6 +27,7 @@ def linked_speakers(model: np.ndarray, test: np.ndarray, is_target: np.ndarray) 
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
+    # Each model and each test is a node of one graph, in which a speaker is a connected part.
     nodes = np.array([model, test + model.max() + 1])
     size = nodes.max() + 1
     links = coo_array((np.ones(is_target.sum()), tuple(nodes[:, is_target])), shape=(size, size))
@@ -47,7 +48,10 @@ def bootstrap(
 
     count = speakers.max() + 1
     is_target = detection.is_target
-    pairs, pair = np.unique(speakers[0].astype(np.int64) * count + speakers[1], return_inverse=True)
+    # Trials between the same two speakers always weigh the same. So they are counted once, in a
+    # (score bins, pairs of speakers) table for the targets and one for the nontargets.
+    codes = speakers[0].astype(np.int64) * count + speakers[1]
+    pairs, pair = np.unique(codes, return_inverse=True)
     first, second = np.divmod(pairs, count)
     shape = detection.size, len(pairs)
     by_class = [

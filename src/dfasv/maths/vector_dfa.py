@@ -87,18 +87,21 @@ def feedback(
     move, history = np.zeros(dim), []
     for iteration in range(options.max_iters + 1):
         wrong = start + slopes @ move > 0
-        history.append((loss(move), int(wrong[~is_negative].sum()), int(wrong[is_negative].sum())))
+        value = loss(move)
+        history.append((value, int(wrong[~is_negative].sum()), int(wrong[is_negative].sum())))
         if iteration == options.max_iters:
             break
         # Ridge regression on the samples that are now wrong gives Newton's step.
         weighted = slopes[wrong].T * weights[wrong]
         curvature = weighted @ slopes[wrong] + stiffness * np.eye(dim)
         step = np.linalg.solve(curvature, -weighted @ start[wrong]) - move
-        candidates = (move + step / 2**halvings for halvings in range(MOST_HALVINGS))
-        better = next((moved for moved in candidates if loss(moved) < history[-1][0]), None)
-        if better is None:
-            break
-        move = better
+        for halvings in range(MOST_HALVINGS):
+            moved = move + step / 2**halvings
+            if loss(moved) < value:
+                break
+        else:
+            break  # No step lowers the loss.
+        move = moved
 
     # The model only turns, so that all speakers' scores stay on one scale.
     adapted = model.copy()

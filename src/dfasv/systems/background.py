@@ -36,7 +36,8 @@ def frames_as_matrix(frames: Frames, dim: int) -> np.ndarray:
 
 
 def frames_from_matrix(matrix: np.ndarray, dim: int) -> Frames:
-    return Frames.of(matrix[:, :dim], *np.hsplit(matrix[:, dim:], 2))
+    index, log_posteriors = np.hsplit(matrix[:, dim:], 2)
+    return Frames.of(matrix[:, :dim], index, log_posteriors)
 
 
 def _bytes_of(frames: Frames) -> int:
@@ -58,8 +59,10 @@ class Background:
 
     @cached_property
     def speakers(self) -> list[str]:
-        stored = (name for name in ("stats", "means") if self.parts.has(f"{name}/{self.group}"))
-        return list(self._part(next(stored, "speech")))
+        for name in ("stats", "means"):
+            if self.parts.has(f"{name}/{self.group}"):
+                return list(self._part(name))
+        return list(self._part("speech"))
 
     @cached(LRUCache(SPEECH_BYTES, _bytes_of), lock=Lock())
     def speech(self, speaker: str) -> Frames:

@@ -42,7 +42,7 @@ class CohortSearch:
         parts = []
         for start in range(0, len(names), TOGETHER):
             others = [self._sketched(name) for name in names[start : start + TOGETHER]]
-            crossed = np.array([other.sketch[::-1] for other in others])
+            crossed = np.array([other.sketch[::-1] for other in others])  # the halves swapped
             parts.append(rough_distances(own, crossed, np.array([o.rough_fit for o in others])))
         return np.hstack(parts)
 
@@ -67,7 +67,11 @@ class CohortSearch:
         for other in np.unique(shortlists):
             speech = self.background.speech(names[other])
             sketched = self._sketched(names[other])
-            voice = Voice(speech, sketched.sketch[1], sketched.fit)
+            _, form = sketched.sketch
+            voice = Voice(speech, form, sketched.fit)
             for target in np.nonzero(shortlists == other)[0]:
                 found[target].append((names[other], distance(targets[target], voice)))
-        return [sorted(cohort, key=itemgetter(1, 0))[: options.cohort_size] for cohort in found]
+        by_distance_then_name = itemgetter(1, 0)
+        return [
+            sorted(cohort, key=by_distance_then_name)[: options.cohort_size] for cohort in found
+        ]

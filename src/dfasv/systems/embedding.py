@@ -110,7 +110,7 @@ class EmbeddingSystem(Scorer):
         heard = self._sounding(recordings)
         lengths = [max(len(audio.samples), 1) / audio.rate for audio in heard]
         mean = np.average([self._vector(audio) for audio in heard], axis=0, weights=lengths)
-        return Vectors(mean.astype(np.float32)[None, None])
+        return Vectors(mean.astype(np.float32).reshape(1, 1, -1))  # one segment, without copies
 
     def represent_enrollment(self, recordings: Sequence[Audio], gender: str) -> Vectors:
         if self.design.seconds:

@@ -117,6 +117,7 @@ class GmmSystem(Scorer):
         return {name: _Group(self.parts, name) for name in self.parts.groups}
 
     def of(self, gender: str) -> _Group:
+        """The UBM that serves this gender, and all that was learned with it."""
         return self._groups[self.group(gender)]
 
     @cached_property
@@ -145,6 +146,7 @@ class GmmSystem(Scorer):
         return self.front_end.top_frequency > NARROW_RATE / 2
 
     def _features(self, recordings: Sequence[Audio]) -> list[np.ndarray]:
+        """The features of the recordings that hold speech; or one empty matrix, if none does."""
         options = self.front_end
         features = [make_features(cepstra_of(audio, options), options) for audio in recordings]
         return [matrix for matrix in features if len(matrix)] or features[:1]
@@ -232,7 +234,8 @@ class GmmSystem(Scorer):
                 )
             shape = group.ubm.means.shape
             target, anti = (plugin.checked_means(means, shape) for means in result[:2])
-            return Adapted(target, anti, *result[2:])
+            history = result[2] if len(result) == 3 else ()
+            return Adapted(target, anti, history)
 
         adapted = adapt_speaker(
             call_adapter,

@@ -57,19 +57,20 @@ class Plugin:
     def call(self, name: str, **offered: Any) -> Any:
         function = getattr(self.module, name)
         wanted = inspect.signature(function).parameters
-        offered["options"] = next(iter(self.options), None)
+        offered["options"] = self.options[0] if self.options else None
         for key, parameter in wanted.items():
             if key not in offered and parameter.default is parameter.empty:
                 raise UserError(
                     f"{self.path}: {name}() cannot be given `{key}`; {suggest(key, offered)}"
                 )
-        return self._guarded(lambda: function(**{k: v for k, v in offered.items() if k in wanted}))
+        given = {key: value for key, value in offered.items() if key in wanted}
+        return self._guarded(lambda: function(**given))
 
     def checked_means(self, means: Any, shape: tuple[int, ...]) -> np.ndarray:
         if not isinstance(means, np.ndarray) or means.shape != shape:
             found = getattr(means, "shape", type(means).__name__)
             raise UserError(f"{self.path}: return means of shape {shape}, not {found}")
-        if not np.abs(means).max() < 1e15:
+        if not np.abs(means).max() < 1e15:  # A NaN fails this test too.
             raise UserError(
                 f"{self.path}: {self.function}() returned means that are not finite; "
                 "a Gaussian may have no frames, so look for a division by its count"
@@ -77,6 +78,7 @@ class Plugin:
         return means.astype(np.float32)
 
     def _guarded(self, action: Callable[[], Any]) -> Any:
+        """Run the script's code, and report a fault in it with the script's own line."""
         try:
             return action()
         except (UserError, MemoryError, OSError):
@@ -107,10 +109,20 @@ def packaged_recipe() -> Path:
     return library / "recipe" if (library / "recipe").is_dir() else library.parent.parent
 
 
+def _looks_built_in(path: Path, stem: str, folder: Path, function: str) -> bool:
+    """Whether a user's script has the name of one in `folder`, such as mve.py or e-mvse70.py."""
+    if path.parent == folder:
+        return False
+    if (folder / path.name).exists():
+        return True
+    unnumbered = Plugin(folder / f"{Path(stem).name}.py", function, None)
+    return unnumbered.path.is_file() and unnumbered.wants("eigenvoices")
+
+
 def load(function: str, name: str, home: Path) -> Plugin:
     """`function` is enroll or adapt; the built-in ones are steps/FUNCTION/NAME.py under `home`."""
     folder = home / "steps" / function
-    own = name.endswith(".py")
+    own = name.endswith(".py")  # It is a user's own script, and not a built-in method.
     stem = name.removesuffix(".py").rstrip(string.digits)
     digits = name.removesuffix(".py").removeprefix(stem)
     choices = [home / name] if own else [folder / f"{name}.py", folder / f"{stem}.py"]
@@ -120,10 +132,7 @@ def load(function: str, name: str, home: Path) -> Plugin:
             raise UserError(f"{choices[0]}: no such script; check the path")
         built_in = [file.stem for file in folder.glob("*.py")]
         raise UserError(f"unknown method {name}; {suggest(name, built_in)}")
-    like = Plugin(folder / f"{Path(stem).name}.py", function, None)  # e-mvse, for e-mvse70
-    taken = (folder / path.name).exists() or (like.path.is_file() and like.wants("eigenvoices"))
-    shadows = taken and path.parent != folder
-    if own and ("+" in path.stem or shadows):
+    if own and ("+" in path.stem or _looks_built_in(path, stem, folder, function)):
         raise UserError(
             f"{path}: systems are named after this file; "
             "rename it, unlike a built-in method and without '+'"

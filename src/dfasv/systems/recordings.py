@@ -12,6 +12,7 @@ from dfasv.formats.sources import Source
 
 T = TypeVar("T")
 OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi
+ENDLESS = 2**62  # samples; the end of a segment that runs as far as its recording does
 NARROW_RATE, WIDE_RATE = 8000, 16000
 LONG_SECONDS = 1200  # a longer recording is held at WIDE_RATE at most, which bounds the memory
 
@@ -58,7 +59,7 @@ def feed_segments(
     """
     channels = list(dict.fromkeys(segment.channel for segment in segments))
     starts = [round(segment.start * rate) for segment in segments]
-    ends = [round(segment.end * rate) if segment.end >= 0 else 2**62 for segment in segments]
+    ends = [round(segment.end * rate) if segment.end >= 0 else ENDLESS for segment in segments]
     position = 0
     for block in recording.samples(rate, channels):
         for segment, start, end, sink in zip(segments, starts, ends, sinks, strict=True):

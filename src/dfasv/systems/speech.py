@@ -60,7 +60,7 @@ def only_speech(samples: np.ndarray, rate: int) -> tuple[np.ndarray, float]:
     speech = _speech_runs(chances, LIKELY, CERTAIN if is_scarce else LIKELY)
     edges = _edges(len(speech), rate)
     pieces = [samples[edges[start] : edges[end]] for start, end in _runs(speech)]
-    kept = np.concatenate([samples[:0], *pieces])
+    kept = np.concatenate(pieces) if pieces else samples[:0]
     return kept, len(kept) / rate
 
 

@@ -93,9 +93,9 @@ class ExperimentRoster(Roster):
         key = name if name in known else as_id(name)  # a folder's name may have spaces
         if key not in known:
             return None
-        band = min(engine.calibration.bands) if engine.calibration else engine.corpus_band
-        if built.design.bundle:
-            band = engine.corpus_band
+        band: int = engine.corpus_band
+        if engine.calibration and not built.design.bundle:
+            band = min(engine.calibration.bands)  # The lowest number is the widest band.
         return Voiceprint(built.model_of(key), built.gender_of(key), built.seconds_of(key), band)
 
     def _cache(self, record: dict[str, Any]) -> tuple[Path, dict[str, str]]:

@@ -22,7 +22,7 @@ LEAST_SECONDS = 1.0  # of speech in all, to enroll or to verify
 LEAST_DETECTED = 0.25  # seconds in one recording; less is a detector's slip, not a word
 MOST_CHANNELS = 8  # of an array
 FORMS = "give the audio as a path, as (samples, rate), or as a list of one or more of these"
-One = str | os.PathLike[str] | tuple[Any, int]
+One = str | os.PathLike[str] | tuple[Any, int]  # one recording: a path, or (samples, rate)
 Given = One | Sequence[One]
 
 
@@ -69,8 +69,10 @@ def _as_wav(samples: Any, rate: Any) -> bytes:
     values = samples.astype(np.float32)
     if samples.dtype.kind == "u":
         values -= values.mean()
-    if samples.dtype.kind != "f" or np.abs(values).max() > 2:  # on the scale of 16 bits, or of 32
-        values /= 2**15 if np.abs(values).max() <= 2**15 else 2**31
+    peak = np.abs(values).max()
+    if samples.dtype.kind != "f" or peak > 2:  # They are on the scale of 16 bits, or of 32.
+        full_scale = 2**15 if peak <= 2**15 else 2**31
+        values /= full_scale
     stream = io.BytesIO()
     soundfile.write(stream, values, int(rate), "FLOAT", format="WAV")
     return stream.getvalue()
@@ -81,6 +83,7 @@ def _is_path(value: object) -> bool:
 
 
 def _is_pair(value: Any) -> bool:
+    """Whether this is (samples, rate), and not a list of two recordings."""
     if not isinstance(value, tuple | list) or len(value) != 2:
         return False
     return not any(map(_is_path, value)) and not isinstance(value[1], tuple | list)
