@@ -50,7 +50,8 @@ def multiply(data: Path, corpus: Path, copies: dict[str, int]) -> None:
 def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
     """A short piece around the loudest moment of each utterance of a set."""
     folder.mkdir(parents=True)
-    paths, length = list[Path](), round(seconds * 8000)
+    paths: list[Path] = []
+    length = round(seconds * 8000)
     for entry in read_pairs(data / part / "wav.scp").values():
         samples = _samples(entry)
         paths.append(folder.resolve() / f"{len(paths)}.wav")
@@ -87,7 +88,8 @@ def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> Non
         write_rows(corpus / part / "spk2gender", zip(names, genders, strict=True))
 
     # Each utterance is a model, and is tried against two neighbours and two distant utterances.
-    tests, random, trials = keys["test"], np.random.default_rng(0), []
+    tests, random = keys["test"], np.random.default_rng(0)
+    trials = []
     for n, model in enumerate(tests):
         distant = set(random.integers(3, len(tests), size=2))
         for other in ((n + step) % len(tests) for step in [1, 2, *distant]):
@@ -104,7 +106,8 @@ def in_every_layout(corpus: Path, root: Path) -> dict[str, Path]:
         data = DataDir(corpus / part)
         audio = data.table("wav.scp")
         for speaker, keys in data.utterances.items():
-            genders[name := str(len(genders))] = data.genders[speaker]
+            name = str(len(genders))  # LibriSpeech's readers are numbers.
+            genders[name] = data.genders[speaker]
             files = [Path(f"{name}/{i % 2}/{name}-{i % 2}-{i}.wav") for i in range(len(keys))]
             for key, file in zip(keys, files, strict=True):
                 (root / subset / file).parent.mkdir(parents=True, exist_ok=True)
@@ -113,11 +116,17 @@ def in_every_layout(corpus: Path, root: Path) -> dict[str, Path]:
                 targets[name] = files
     write_rows(root / "SPEAKERS.TXT", ((name, "|", gender) for name, gender in genders.items()))
     write_rows(root / "vox1_meta.csv", genders.items())
-    trials = [(m, t, int(m == s)) for m in targets for s in targets for t in targets[s][1:]]
+    # Each speaker's first file enrolls, and the others are tests.
+    trials = [
+        (model, test, 1 if speaker == model else 0)
+        for model in targets
+        for speaker, files in targets.items()
+        for test in files[1:]
+    ]
     write_rows(root / "veri_test2.txt", ((same, targets[m][0], t) for m, t, same in trials))
     write_rows(root / "train.trn", ((m, genders[m], files[0].name) for m, files in targets.items()))
     write_rows(root / "key", ((m, t.stem, "a", same) for m, t, same in trials))
     lists = "--audio=dev-clean", "--background=train", "--train=train.trn", "--key=key"
-    write_rows(root / "nist.conf", zip(lists))
+    write_rows(root / "nist.conf", ([line] for line in lists))
     whole = dict.fromkeys(("librispeech", "voxceleb", "nist"), root)
     return {"kaldi": corpus, "folders": root / "dev-clean"} | whole

@@ -20,7 +20,8 @@ from dfasv.pipeline.jobs import Runner, batches
 def expect(exp: Path, gender: str, keys: list[str], peer: bool) -> np.ndarray:
     ubm = read_gmm(exp / "ubm" / gender / "final.dubm")
     stored = Archive(exp / "features/background/feats.scp")
-    features = np.concatenate([matrix for key in keys if len(matrix := stored[key])])
+    matrices = [stored[key] for key in keys]
+    features = np.concatenate([matrix for matrix in matrices if len(matrix)])
     if not peer:
         return selection.expect(ubm, features)[0]
     from sklearn.mixture import GaussianMixture
@@ -40,7 +41,8 @@ def main() -> None:
     parser.add_argument("--nj", type=int, default=2)
     parser.add_argument("--scikit-learn", action="store_true")
     given = parser.parse()
-    data, exp, jobs = DataDir(Path("data", given.name, "background")), Path("exp", given.name), []
+    data, exp = DataDir(Path("data", given.name, "background")), Path("exp", given.name)
+    jobs = []
     for gender in sorted(set(data.genders.values())):
         own = (keys for speaker, keys in data.utterances.items() if data.genders[speaker] == gender)
         keys = [key for spoken in own for key in spoken]

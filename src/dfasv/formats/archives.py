@@ -40,7 +40,9 @@ Reader = Callable[[IO[bytes]], np.ndarray | None]  # for one of the kinds in rec
 def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:
     """The array that follows the bytes `before`. Raises ValueError if there is no whole one."""
     start = stream.tell() + len(before)
-    header = HEADER.match(stream.read(20)) if stream.read(len(before)) == before else None
+    header = None
+    if stream.read(len(before)) == before:
+        header = HEADER.match(stream.read(20))
     if not header:
         raise ValueError("not a binary Kaldi matrix or vector")
     sizes = header.group("length", "rows", "columns", "coded_rows", "coded_columns")
@@ -70,7 +72,9 @@ def read_record(location: str) -> np.ndarray:
         raise UserError(f"{location}: the range has more parts than the record; mend feats.scp")
     for axis, (part, size) in enumerate(zip(ranges, values.shape, strict=False)):
         allowed = size + ROWS_OVER if axis == 0 else size
-        if part.stop and not (part.start < min(part.stop, size) and part.stop <= allowed):
+        if part.stop is None:  # A lone colon takes the whole axis.
+            continue
+        if part.start >= min(part.stop, size) or part.stop > allowed:
             raise UserError(f"{location}: the range lies outside {values.shape}; mend feats.scp")
     return values[ranges]
 

@@ -72,7 +72,9 @@ class Recording:
                 block *= np.float32(2**-15)
             elif not np.abs(block).max() < 1e10:
                 raise BadAudio("it holds samples that are not finite")
-            first, last = (round(min(max(edge - count, 0), size)) for edge in (start, end))
+            # These are the places in this block at which the wanted span starts and ends.
+            first = round(min(max(start - count, 0), size))
+            last = round(min(max(end - count, 0), size))
             yield block[first:last]
             count += len(block)
             check_length(count, sound.samplerate)
@@ -89,8 +91,10 @@ class Recording:
         sound, own = self.sound, self.source.channel
         if own is not None and any(channel not in (None, 0) for channel in channels):
             raise BadAudio("wav.scp already takes one channel, so `segments` cannot name another")
-        if own is not None:  # Like sph2pipe, we give a mono file's one channel for either side.
-            channels = [0 if sound.channels == 1 and own == 1 else own] * len(channels)
+        if own is not None:
+            if sound.channels == 1 and own == 1:  # As in sph2pipe, a mono file serves either side.
+                own = 0
+            channels = [own] * len(channels)
         if any(c is not None and not 0 <= c < sound.channels for c in channels):
             raise BadAudio(f"it has only {sound.channels} channel(s), fewer than the one named")
         mixer = None

@@ -57,7 +57,9 @@ class Layout(NamedTuple):
     def _arranged(self, cells: Sequence[str]) -> Sequence[str]:
         if len(cells) <= max(self.model, self.test, self.side or 0):
             return [" ".join(cells)]
-        return [*self.pair(cells), *cells[self.value : self.value + 1]]
+        if len(cells) <= self.value:  # A trial list may have no labels.
+            return list(self.pair(cells))
+        return [*self.pair(cells), cells[self.value]]
 
     def other_cells(self, cells: Sequence[str]) -> dict[str, str]:
         """The cells that are not the trial or its label, by their titles or else their numbers."""
@@ -117,7 +119,8 @@ def _named(columns: str, value: str, option: str) -> Layout:
 
 def is_unknown_header(first: Sequence[str], rest: Rows, label: int) -> bool:
     """A header has no label, and its titles stand in no other row."""
-    if any(map(_is_label, first[label : label + 1])) or not rest:
+    has_label = label < len(first) and _is_label(first[label])
+    if has_label or not rest:
         return False
     return {cell for row in rest for cell in row}.isdisjoint(filter(None, first))
 

@@ -103,7 +103,12 @@ def uncounted_mp3(stream: IO[bytes]) -> int | None:
         start = 10 + size
     stream.seek(start)
     frame = re.match(rb"\0*(\xff[\xe0-\xff].{62})", stream.read(4096), re.S)
-    if not frame or not frame[1][1] & LAYER_BITS or re.search(b"Xing|Info", frame[1]):
+    if not frame:
+        return None
+    header = frame[1]
+    is_aac = (header[1] & LAYER_BITS) == 0
+    is_counted = re.search(b"Xing|Info", header)
+    if is_aac or is_counted:
         return None
     return start + frame.start(1)
 

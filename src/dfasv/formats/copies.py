@@ -18,7 +18,8 @@ ALIKE = 0.6  # Two takes of one sentence correlate far less than this, and a cod
 
 def originals(paths: Iterable[str]) -> dict[str, str]:
     """For each file that has copies or links, the first one with the same bytes."""
-    groups = [[p for p in dict.fromkeys(paths) if os.path.isfile(p) and os.access(p, os.R_OK)]]
+    readable = [p for p in dict.fromkeys(paths) if os.path.isfile(p) and os.access(p, os.R_OK)]
+    groups = [readable]  # Each mark splits the groups, and drops the files that are left alone.
     for mark in (os.path.getsize, _middle, lambda path: file_digest(Path(path))):  # Cheapest first.
         groups = [alike for group in groups for alike in _repeated(group, mark)]
     return {path: group[0] for group in groups if not _is_blank(group[0]) for path in group}

@@ -69,7 +69,8 @@ def read_part(
     role = role or folder.name
     present = {name for name in FORMS if watch(folder / name).exists()}
     features = "feats.scp" in present and (features or "wav.scp" not in present)
-    present -= {"wav.scp", "segments"} if features else {"feats.scp", "vad.scp"}
+    unused = {"wav.scp", "segments"} if features else {"feats.scp", "vad.scp"}
+    present -= unused
     if "utt2spk" not in present or not present & {"wav.scp", "feats.scp", "xvector.scp"}:
         cure = "a data directory needs utt2spk, and wav.scp, feats.scp or xvector.scp"
         if not folder.exists() and role in SETS:
@@ -103,7 +104,7 @@ def read_part(
         return f"{locate(name, corpus)}:{offset}{row.fields[1].removeprefix(whole)}"
 
     part = Part()
-    listing = "xvector.scp"
+    listing = "xvector.scp"  # the table that has a line for each utterance
     if present & {"wav.scp", "feats.scp"}:
         listing = next(name for name in ("feats.scp", "segments", "wav.scp") if name in present)
     for key, row in tables["utt2spk"].items():

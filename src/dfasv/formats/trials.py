@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +76,8 @@ def collect(
 ) -> Trials:
     """Check and number entries of [model, test, label] or, for `scores`, [model, test, score]."""
     # Looking up a new id gives it the next number.
-    models: dict[str, int] = defaultdict(count().__next__)
-    tests: dict[str, int] = defaultdict(count().__next__)
+    models: dict[str, int] = defaultdict(lambda: len(models))
+    tests: dict[str, int] = defaultdict(lambda: len(tests))
     model, test, lines, values = array("i"), array("i"), array("i"), array("d")
     earlier = len(problems)
     parse, form = _labels, "'model test [target|nontarget]'"
@@ -113,7 +113,8 @@ def collect(
     pairs, unlabelled = trials.pairs, np.isnan(trials.values)
     if (np.diff(np.sort(pairs)) == 0).any():
         order = np.argsort(pairs, kind="stable")
-        repeated = np.sort(order[1:][np.diff(pairs[order]) == 0])
+        is_like_the_last = np.diff(pairs[order]) == 0
+        repeated = np.sort(order[1:][is_like_the_last])
         problems += trials.describe(repeated, "is repeated; keep one")
     if not unlabelled.all():
         problems += trials.describe(np.flatnonzero(unlabelled), "has no label; label all or none")
@@ -184,8 +185,8 @@ def look_up(trials: Trials, table: Trials) -> np.ndarray:
     # Both sides are sorted, because a search for sorted values stays in the cache.
     held_order, wanted_order = np.argsort(held), np.argsort(wanted)
     rows = np.searchsorted(held[held_order], wanted[wanted_order])
-    np.minimum(rows, len(held) - 1, out=rows)
-    rows[wanted_order] = held_order[rows]
+    np.minimum(rows, len(held) - 1, out=rows)  # A missing trial may be placed past the end.
+    rows[wanted_order] = held_order[rows]  # This undoes both sorts.
     missing = np.flatnonzero(held[rows] != wanted)
     Problems(trials.describe(missing, f"is not in {table.source}")).raise_any(
         "Add these trials to that file, or take them out of the list."
@@ -231,4 +232,6 @@ def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -
         for start in range(0, len(trials), 100_000):
             part = slice(start, start + 100_000)
             columns = models[trials.model[part]], tests[trials.test[part]], values[part]
-            stream.write("".join(map(form.format, *(c.tolist() for c in columns))).encode())
+            cells = [column.tolist() for column in columns]
+            text = "".join(map(form.format, *cells))  # `map` takes one cell from each column.
+            stream.write(text.encode())

@@ -68,6 +68,7 @@ def validate(corpus: Corpus, problems: Problems, trains: bool = True) -> None:
 
 
 def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
+    """No background audio may enroll or test, and no model be tested on its own audio."""
     trials = corpus.trials
     assert trials is not None
     everything = [u for part in corpus.parts.values() for u in part.utterances.values()]
@@ -83,6 +84,7 @@ def _check_shared_audio(corpus: Corpus, problems: Problems) -> None:
         )
 
     def sound(utterance: Utterance) -> Hashable:
+        """A key that is the same for all utterances of one recording, and of its copies."""
         audio = utterance.audio
         if audio.command:
             return command_sound(audio.command, utterance.folder)

@@ -197,8 +197,9 @@ def read(
 
 
 def _size_to_fit(corpus: Corpus) -> None:
+    """Suggest a UBM and a cohort that the smaller gender's background can fill."""
     part = corpus.background
-    seconds = defaultdict[str | None, float](float)
+    seconds: dict[str | None, float] = defaultdict(float)
     speakers = defaultdict(set)
     for utterance in part.utterances.values():
         gender = part.genders.get(utterance.speaker)

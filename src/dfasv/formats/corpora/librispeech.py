@@ -47,7 +47,7 @@ def background(folder: Path, problems: Problems) -> Part:
 
 def read(folder: Path, targets: list[str], problems: Problems) -> Corpus:
     """Readers of the target subsets with several chapters are enrolled. Others are background."""
-    passed_over = Counter[str]()
+    passed_over: Counter[str] = Counter()
     subsets, genders = _subsets(folder, problems, passed_over)
     del passed_over[".txt"]  # Every chapter has its transcript.
     for name in targets:

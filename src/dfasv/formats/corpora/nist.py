@@ -148,6 +148,7 @@ def _trial_rows(conf: Conf, problems: Problems) -> list[Trial]:
     problems.raise_any()
     if not any(":" in test for test in asked.tests):
         known = without_side_a(known)
+    # With its row numbers in place of its labels, the key tells where it has each trial.
     places = look_up(asked, replace(known, values=np.arange(len(key))))
     return [
         row._replace(cells=[*row.cells, key[place].cells[2]], others=key[place].others)

@@ -47,7 +47,10 @@ def gender_of(path: Path) -> str:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    return ((int(row.place.rpartition(":")[2]), row.fields) for row in read_sheet(path))
+    """Each line's number and fields."""
+    for row in read_sheet(path):
+        _, _, line = row.place.rpartition(":")
+        yield int(line), row.fields
 
 
 def _header(path: Path) -> list[str]:
