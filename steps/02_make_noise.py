@@ -38,7 +38,7 @@ def background_babble(data: Path, half: int) -> np.ndarray | None:
     one_each = {item.speaker: (key, item) for key, item in read_items(data).items()}
     talkers = [one_each[speaker] for speaker in sorted(one_each)[half::2]]
     stride = max(1, len(talkers) // MOST_TALKERS)
-    chosen = talkers[: stride * MOST_TALKERS : stride]
+    chosen = talkers[::stride][:MOST_TALKERS]
     recordings = [
         audio.at(WIDE_RATE).samples[: BABBLE_SECONDS * WIDE_RATE]
         for _, audio in audio_of(chosen)

@@ -50,7 +50,7 @@ def extract(
     records = dict(known)
     bad = {}
     digest_of = {key: value for own in digests.values() for key, value in own.items()}
-    new = [(key, item) for key, item in shard if not known.keys() >= set(digests[key].values())]
+    new = [(key, item) for key, item in shard if any(d not in known for d in digests[key].values())]
     for key, audio in treatment.apply(new):
         if isinstance(audio, BadAudio):
             bad[key] = shards.explained(audio)
@@ -72,6 +72,7 @@ def extract(
 
 
 def digests_of(shard: Shard, treatment: Treatment, method: object) -> Digests:
+    """A digest of all that decides the vector of each utterance, and of each of its copies."""
     noise = treatment.noise.identity if treatment.noise else None
     digests = {}
     for key, item in shard:

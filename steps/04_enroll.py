@@ -28,7 +28,8 @@ def enroll(trained: Trained, stored: StoredSpeech, speakers: Sequence[str], gend
     system = trained.scorer
     models = {name: system.first_model(stored.speaker(name, gender), gender) for name in speakers}
     archives = models_as_archives(models)
-    return Result({kind: archives[kind] for kind in archives.keys() - system.common_part(gender)})
+    common = system.common_part(gender)  # `save_common_part` stores it once for all speakers.
+    return Result({kind: arrays for kind, arrays in archives.items() if kind not in common})
 
 
 def too_many_to_store(trained: Trained, stored: StoredSpeech) -> bool:
@@ -37,8 +38,10 @@ def too_many_to_store(trained: Trained, stored: StoredSpeech) -> bool:
     count = len(stored.utterances)
     if count <= MANY_MODELS or design.enroll != "map" or design.seconds or design.extractor:
         return False
-    size = size_of_means(trained.scorer, stored.genders(trained.groups))
-    return size > 2 * trained.scorer.dim * sum(stored.frame_counts().values())
+    model_bytes = size_of_means(trained.scorer, stored.genders(trained.groups))
+    frames = sum(stored.frame_counts().values())
+    feature_bytes = 2 * trained.scorer.dim * frames  # at 16 bits a number
+    return model_bytes > feature_bytes
 
 
 def main() -> None:

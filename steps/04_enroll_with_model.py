@@ -34,7 +34,7 @@ def enroll(model: Folder, speaker: str, utterances: shards.Shard, gender: str) -
             bad[key] = shards.explained(audio)
         elif seconds := speech_seconds([audio]):
             recordings.append(audio)
-            shapes[key] = MfccOptions().frames(seconds), 0
+            shapes[key] = MfccOptions().frames(seconds), 0  # No features are kept, so no dimension.
     models = {}
     if recordings:
         if gender not in system.genders:

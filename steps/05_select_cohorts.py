@@ -36,6 +36,7 @@ def model_batches(stored: StoredSpeech, groups: Sequence[str]) -> Iterator[tuple
     frames: dict[str, dict[str, int]] = defaultdict(dict)
     for model, gender in stored.genders(groups).items():
         spoken = sum(counts[key] for key in stored.utterances[model])
+        # A model counts for at least this share of a job, so that none has over MOST_MODELS.
         frames[gender][model] = max(spoken, limit // MOST_MODELS)
     return ((models, gender) for gender in frames for models in by_weight(frames[gender], limit))
 
@@ -53,8 +54,14 @@ def main() -> None:
             trained, stored = Trained(design, output), stage.speech(design, enroll)
             models = stage.models(layout.first_models(enroll))
             jobs = [(trained, stored, models, *b) for b in model_batches(stored, trained.groups)]
-            cohorts = {m: own for part in output.run(select, jobs) for m, own in part.items()}
-            rows = ((m, speaker, f"{d:.6f}") for m in sorted(cohorts) for speaker, d in cohorts[m])
+            cohorts = {}
+            for found in output.run(select, jobs):
+                cohorts.update(found)
+            rows = (
+                (model, speaker, f"{distance:.6f}")
+                for model in sorted(cohorts)
+                for speaker, distance in cohorts[model]
+            )
             write_rows(output.file("cohorts"), rows)
             size = min(map(len, cohorts.values()))
             if size < options.cohort_size:

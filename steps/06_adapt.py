@@ -68,6 +68,7 @@ def check_eigenvoices(adapter: str, wanted: int, most: int) -> None:
 
 def method_of(stage: Stage, design: Design, enroll: Set) -> Method:
     if design.extractor:
+        # An import of this class would make GMM systems stale whenever its module is edited.
         options = stage.settings(options_class("feedback"), design)
         each = vars(options)["vectors_per_speaker"]
         return Method(LIBRARY / "maths/vector_dfa.py", [options], [], each)
@@ -102,7 +103,7 @@ def main() -> None:
                 (trained, stored, first, {name: cohorts[name] for name in names}, gender)
                 for names, gender in speaker_batches(genders)
             ]
-            size = 2 * size_of_means(trained.scorer, genders)
+            size = 2 * size_of_means(trained.scorer, genders)  # the targets and the anti-models
             seconds, histories = zip(*output.run(adapt, jobs, size=size), strict=True)
             write_rows(output.file("history"), (row for history in histories for row in history))
             most = method.negatives_per_speaker * max(map(len, cohorts.values()))

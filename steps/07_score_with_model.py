@@ -27,17 +27,17 @@ from dfasv.systems.front_end import speech_seconds
 
 
 def score(
-    model: Folder, models: Folder, tests: Shard, treatment: Treatment, tried: dict[str, list[str]]
+    bundle: Folder, models: Folder, tests: Shard, treatment: Treatment, tried: dict[str, list[str]]
 ) -> Result:
-    """`tried` lists each test's models."""
-    system = open_bundle(model.path / BUNDLE).system
+    """`models` holds the enrolled speakers, and `tried` lists each test's models."""
+    system = open_bundle(bundle.path / BUNDLE).system
     genders = models.table("spk2gender")
     scores, shapes, bad = {}, {}, {}
     for key, audio in treatment.apply(tests):
         if isinstance(audio, BadAudio):
             bad[key] = shards.explained(audio)
         elif seconds := speech_seconds([audio]):
-            shapes[key] = MfccOptions().frames(seconds), 0
+            shapes[key] = MfccOptions().frames(seconds), 0  # No features are kept, so no dimension.
             scores[key] = np.empty(len(tried[key]))
             for gender in {genders[name] for name in tried[key]}:
                 places = [n for n, name in enumerate(tried[key]) if genders[name] == gender]

@@ -29,7 +29,10 @@ from dfasv.systems.system import System
 
 
 def systems_for_verifying(stage: Stage) -> list[str]:
-    """The points of a study and the members of a fusion keep the calibration of their trials."""
+    """The systems that get this calibration.
+
+    The points of a study and the members of a fusion do not: they keep that of their own trials.
+    """
     designs = stage.finished_designs
     fused = {member for design in designs for member in design.members}
     fused_variants = {design.variant for design in designs if design.name in fused} - {""}
@@ -83,6 +86,7 @@ def main() -> None:
     stage.runner.uses_kernels = True
     systems = partial(load_systems, experiment, list(outputs))
     fitted = calibrations(systems, experiment.main, stage.runner, choice, fitting)
+    # Without labels `fitted` is empty, and every output is finished without a calibration.
     for output, calibration in zip_longest(outputs.values(), fitted):
         if calibration:
             write_json(output.file(CALIBRATION), calibration.record())

@@ -25,11 +25,15 @@ UNCALIBRATED = "There are too few labelled speakers to cross-validate a calibrat
 
 
 def require_scores(stage: Stage) -> None:
-    """A default system that was never scored is not missed, as long as another is fresh."""
+    """Stop unless the systems that were asked for have fresh scores.
+
+    A default system that was never scored is not missed, as long as another is fresh.
+    """
     given, scored = stage.arguments, stage.inspector.scored()
     named = given.enroll or given.enroll_seconds or given.adapter or given.norm or given.sweep
+    none_is_fresh = not stage.inspector.fresh_systems()
     for design in stage.designs:
-        if design.name in scored or named or all(scored.values()):
+        if design.name in scored or named or none_is_fresh:
             stage.inspector.require(stage.experiment.scores(design.name))
 
 

@@ -28,7 +28,7 @@ def fresh_systems(stage: Stage) -> tuple[dict[str, list[str]], list[str]]:
         for name, stale in stage.inspector.scored(condition.name).items():
             if not stale:
                 names.setdefault(condition.name, []).append(name)
-            elif not where or name in names.get(MAIN, []):
+            elif condition.name == MAIN or name in names.get(MAIN, []):
                 left_out.append(f"{name} is left out{where}: {stale.reason}.")
     if MAIN not in names:
         raise UserError("no system has fresh scores; run ./run.sh from its first stage")

@@ -24,7 +24,8 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, description: str | None, prog: str | None = None, **more: Any) -> None:
         if description and description.startswith(SHELL_LINE):
-            description = description.split("\n", 2)[2].strip()
+            _, _, text = description.split("\n", 2)
+            description = text.strip()
         more["formatter_class"] = argparse.RawDescriptionHelpFormatter
         super().__init__(prog, description=description, allow_abbrev=False, **more)
 

@@ -20,13 +20,15 @@ class Problems(list[str]):
         if len(lines) > 1:
             hidden = len(lines) - MOST_PROBLEMS_SHOWN
             lines = [f"{len(lines)} problems", *lines[:MOST_PROBLEMS_SHOWN]]
-            lines += [f"... and {hidden} more"] if hidden > 0 else []
+            if hidden > 0:
+                lines.append(f"... and {hidden} more")
         raise UserError("\n  ".join(lines) + (f"\n{cure}" if cure else ""))
 
 
 def near(word: str, known: Iterable[str]) -> str:
     """A guess to end a message with, where the choices are too many to list; or nothing."""
-    return "".join(f" (did you mean {n}?)" for n in difflib.get_close_matches(word, list(known), 1))
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f" (did you mean {nearest[0]}?)" if nearest else ""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -24,11 +24,13 @@ def init(parser: Parser, words: list[str]) -> None:
         (target / folder).mkdir(parents=True)
     for name in RECIPE:
         files = (source / name).rglob("*") if (source / name).is_dir() else [source / name]
-        for file in (f for f in files if f.is_file() and "__pycache__" not in f.parts):
+        for file in files:
+            if not file.is_file() or "__pycache__" in file.parts:
+                continue
             copy = target / file.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)  # without its mode, as the package may be read-only
             if copy.read_bytes().startswith(b"#!"):
-                copy.chmod(copy.stat().st_mode | 0o111)
+                copy.chmod(copy.stat().st_mode | 0o111)  # as chmod +x does
     (target / ".python").write_text(sys.executable, "utf-8")
     print(f"The recipe is in {target}. Run the demo: cd {shlex.quote(str(target))} && ./run.sh")

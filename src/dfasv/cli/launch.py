@@ -52,7 +52,8 @@ def which_experiment(words: list[str]) -> tuple[Experiment, str | None]:
 
 def make_parser(script: Path) -> Parser:
     # A script's help is the comment between its first line and its `set -e`.
-    header = script.read_text("utf-8").partition("\nset -")[0].splitlines()[1:]
+    above_set, _, _ = script.read_text("utf-8").partition("\nset -")
+    header = above_set.splitlines()[1:]
     parser = Parser("\n".join(line[2:] for line in header), script.name, epilog=MORE_HELP)
     add = parser.add_argument
     add("--stage", type=int, default=1, choices=range(9), metavar="N", help="start here (1)")
@@ -153,9 +154,10 @@ def main() -> int:
         experiment, kind = which_experiment(words)
         given, corpus = parse(Path(script), words, experiment, kind)
         name = experiment.root.name
+        # A study starts runs on its own experiment, and a sweep of splits starts runs on others.
         is_nested = HELD in os.environ
-        is_outermost = os.environ.get(HELD) != str(experiment.root)
-        if is_outermost:
+        takes_the_lock = os.environ.get(HELD) != str(experiment.root)
+        if takes_the_lock:
             print(f"experiment {name}: data/{name}, exp/{name}", flush=True)
         open_experiment(experiment.data, experiment.root, given)
         check_designs(options.requested_designs(given, chosen_model(given, experiment)), experiment)
@@ -172,7 +174,7 @@ def main() -> int:
         experiment.make_latest()
 
     status = host(script, words, {"DFASV_OPTIONS": shell_variables(given, name, corpus, shared)})
-    if status == 0 and is_outermost and given.stop_stage >= 7:
+    if status == 0 and takes_the_lock and given.stop_stage >= 7:
         forget_replaced(experiment)
     return status
 

@@ -14,7 +14,7 @@ from dfasv.formats.archives import read_gmm
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import digest
 from dfasv.pipeline import code
-from dfasv.pipeline.history import Link
+from dfasv.pipeline.history import Link, nearest_by_role
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.store import BackgroundSpeech, Folder, groups_of, speech_in, unpack
 from dfasv.pipeline.vector_store import NETWORK, StoredVectors
@@ -45,9 +45,9 @@ class StoredParts:
     def __init__(self, lineage: Sequence[Link], home: Path) -> None:
         self.home = home
         self.recorded: dict[str, dict[str, Any]] = {}
-        nearest = {link.role: link for link in reversed(lineage)}
+        nearest = nearest_by_role(lineage)
         self.folders = {
-            role: Folder.of(link) for role, link in nearest.items() if "data" not in role
+            role: Folder.of(link) for role, link in nearest.items() if not role.startswith("data")
         }
         self.background_speech = speech_in(lineage, "background")
         self.background_vectors = None
@@ -113,7 +113,7 @@ class BuiltParts(StoredParts):
     def __init__(self, lineage: Sequence[Link], home: Path, name: str) -> None:
         super().__init__(lineage, home)
         self.lineage, self.name = lineage, name
-        self._unchecked = {link.role: link for link in reversed(lineage)}
+        self._unchecked = nearest_by_role(lineage)
 
     def folder(self, role: str) -> Folder:
         if link := self._unchecked.get(role):
@@ -129,9 +129,12 @@ class BuiltParts(StoredParts):
         for link in self.lineage:
             if link.role not in ("models", "subspaces", "cohorts"):
                 continue
-            watched = {n: r for n, r in link.stamp.code.items() if not n.startswith("steps/0")}
-            if link.stamp.version != dfasv.__version__ and not link.stamp.inherited:
-                watched = {n: r for n, r in watched.items() if n == method}
+            recorded = link.stamp.code
+            is_upgraded = link.stamp.version != dfasv.__version__ and not link.stamp.inherited
+            names = [name for name in recorded if not name.startswith(code.STAGE_SCRIPTS)]
+            if is_upgraded:
+                names = [name for name in names if name == method]
+            watched = {name: recorded[name] for name in names}
             if edit := code.edited(watched, self.home):
                 raise UserError(f"{edit} after {self.name} was built; run the recipe again")
         return super().plugin(function, method)

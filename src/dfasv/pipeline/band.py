@@ -37,6 +37,7 @@ def _is_wide(utterance: Utterance) -> bool | None:
 
 
 def has_wide_band(corpus: Corpus) -> bool:
+    """Stage 1 asks this once. Later stages read its answer with `experiment.corpus_band`."""
     for part in corpus.parts.values():
         utterances = [part.utterances[key] for key in sorted(part.utterances)]
         if any(utterance.features for utterance in utterances):

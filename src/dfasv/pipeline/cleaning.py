@@ -34,7 +34,7 @@ def clean(experiment: Experiment) -> int:
         stamp.notes["cleaned"] = [name for name in stamp.outputs if name.endswith(".ark")]
         write_json(folder / STAMP, vars(stamp))
         for path in filter(Path.exists, (folder / name for name in stamp.cleaned)):
-            if path.stat().st_nlink == 1:
+            if path.stat().st_nlink == 1:  # A file's room is freed with its last name.
                 freed += path.stat().st_size
             path.unlink()
     return freed

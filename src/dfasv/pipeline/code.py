@@ -16,6 +16,7 @@ from dfasv.pipeline.experiment import portable
 
 LIBRARY = Path(dfasv.__file__).parent
 IN_LIBRARY = "dfasv:"
+STAGE_SCRIPTS = "steps/0"  # Their names all start so, unlike those of methods and adapters.
 IMPORT = re.compile(r"^\s*(?:from (dfasv[\w.]*) import (\([^)]*|.*)|import (dfasv[\w.]*))", re.M)
 ALGORITHMS = re.compile(r"(maths|systems|formats)/")
 PLUMBING = re.compile(
@@ -79,9 +80,12 @@ def reached_from(files: Iterable[Path], home: Path) -> list[str]:
 
 @cache
 def _imports(path: Path, _version: str | None) -> list[str]:
+    """The names of the algorithms that a file imports itself."""
     modules = []
     for package, members, plain in IMPORT.findall(path.read_text("utf-8", "replace")):
-        modules += [package or plain, *(f"{package}.{m}" for m in re.findall(r"\w+", members))]
+        modules.append(package or plain)
+        # In `from PACKAGE import NAME`, the name may be a module too.
+        modules += [f"{package}.{member}" for member in re.findall(r"\w+", members)]
     files = dict.fromkeys("/".join(module.split(".")[1:]) + ".py" for module in modules)
     counted = (file for file in files if ALGORITHMS.match(file) and not PLUMBING.match(file))
     return [IN_LIBRARY + file for file in counted if (LIBRARY / file).is_file()]

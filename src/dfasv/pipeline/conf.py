@@ -66,13 +66,17 @@ def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
     """Raises ValueError, saying what the setting takes."""
     kind: Any = type(field.default)
     limits = field.metadata
-    if kind is str and not limits["choices"]:
+    choices = limits["choices"]
+    if kind is bool:
+        if text.lower() not in TRUTH:
+            raise ValueError("true or false")
+        return TRUTH[text.lower()]
+    if kind is str and not choices:
         return text
-    if kind in (bool, str):
-        known: Mapping[str, Any] = TRUTH if kind is bool else {c: c for c in limits["choices"]}
-        if text.lower() in known:
-            return known[text.lower()]
-        raise ValueError("true or false" if kind is bool else f"one of {', '.join(known)}")
+    if kind is str:
+        if text.lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.lower()
     try:
         value = kind(text)
         if math.isfinite(value) and limits["least"] <= value <= limits["most"]:
@@ -216,7 +220,8 @@ class Settings:
         lean = setup
         for setting in setup.swept:
             fewer = lean._replace(swept=tuple(s for s in lean.swept if s != setting))
-            lean = fewer if is_alike(fewer) else lean
+            if is_alike(fewer):
+                lean = fewer
         plain = lean._replace(variant="")
         return plain if is_alike(plain) else lean
 
@@ -267,8 +272,13 @@ def add_flags(parser: argparse.ArgumentParser, kind: type[Options]) -> None:
 
 
 def given_flags(arguments: argparse.Namespace, conf: str) -> dict[str, Any]:
-    given = {key: value for key, value in vars(arguments).items() if value is not None}
-    return {k.partition(".")[2]: v for k, v in given.items() if k.startswith(f"{conf}.")}
+    """The settings of one conf file that the command line has, by their fields' names."""
+    prefix = f"{conf}."
+    return {
+        key.removeprefix(prefix): value
+        for key, value in vars(arguments).items()
+        if key.startswith(prefix) and value is not None
+    }
 
 
 def listing(kind: type[Options]) -> str:

@@ -46,7 +46,8 @@ def write_part(part: Part, name: str, output: Output, corpus: Corpus) -> None:
                 outside = {original: status(original)}
                 utterance = utterance._replace(audio=utterance.audio._replace(path=original))
             # Another tool's vector, the last field, says nothing about the audio.
-            state = digest([outside, utterance._replace(place="", speaker="")[:-1]])
+            *of_audio, _vector = utterance._replace(place="", speaker="")
+            state = digest([outside, of_audio])
         origins.append((key, state, utterance.place))
     write_rows(output.file(f"{name}/utt2origin"), origins)
 

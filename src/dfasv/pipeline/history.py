@@ -6,7 +6,7 @@ the last good systems whole.
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,11 @@ class Link(NamedTuple):
     folder: Path  # where its stamp and its files are now
     stamp: Stamp
     part: str = "."
+
+
+def nearest_by_role(lineage: Sequence[Link]) -> dict[str, Link]:
+    """The first link of each role. The list is walked backwards, so that it replaces the others."""
+    return {link.role: link for link in reversed(lineage)}
 
 
 class Replaced(UserError):

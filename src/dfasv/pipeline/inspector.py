@@ -90,10 +90,14 @@ class Inspector:
         stale_inputs = [verdict for verdict in verdicts if verdict]
         if stale_inputs:
             return min(stale_inputs)  # The earliest stage is where to start again.
-        changed = (path for path, made in inputs.items() if self.identity(path) != made)
-        reason = next((f"{portable(path)} changed" for path in changed), None)
-        reason = reason or self._edits(stamp) or self.fault(folder, stamp)
+        reason = self._changed_input(inputs) or self._edits(stamp) or self.fault(folder, stamp)
         return Stale(stamp.stage, f"{portable(folder)} is stale: {reason}") if reason else None
+
+    def _changed_input(self, inputs: dict[Path, str]) -> str | None:
+        for path, made in inputs.items():
+            if self.identity(path) != made:
+                return f"{portable(path)} changed"
+        return None
 
     def _edits(self, stamp: Stamp) -> str | None:
         if not sources_are_gone(stamp):
@@ -135,7 +139,8 @@ def _damage(folder: Path, stamp: Stamp) -> str | None:
                 old, new = f"{stamp.folder}/".encode(), f"{folder}/".encode()
                 with replacing(folder / name) as stream:
                     stream.write((folder / name).read_bytes().replace(old, new))
-            output[0] = status(folder / name)
+            _, content = output
+            stamp.outputs[name] = [status(folder / name), content]
         stamp.folder = str(folder)
         write_json(folder / STAMP, vars(stamp))
     return None

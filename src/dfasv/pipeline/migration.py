@@ -50,11 +50,15 @@ def _scripts(stamp: Stamp, home: Path) -> dict[str, Any]:
     """Only the methods' scripts are still watched. Our own are taken to be those of today."""
     watched = {}
     for name, made in stamp.code.items():
-        is_stage = name.startswith(("steps/0", "local/01_prepare_", code.IN_LIBRARY))
+        is_stage = name.startswith((code.STAGE_SCRIPTS, "local/01_prepare_", code.IN_LIBRARY))
         if not is_stage:
             today = code.record_of(home / name)
             is_ours = name.startswith(("steps/adapt/", "steps/enroll/"))
-            watched[name] = today if is_ours or today[0] == made else [made, made]
+            digest_today, _ = today
+            if is_ours or digest_today == made:
+                watched[name] = today
+            else:  # The old digest stands in for a fingerprint, and so shows the edit.
+                watched[name] = [made, made]
     return watched
 
 

@@ -22,7 +22,7 @@ from dfasv.systems.design import (
     short_name,
 )
 
-DEFAULT_ADAPTER = "lr-mvse"
+DEFAULT_ADAPTER, DEFAULT_BACKEND = "lr-mvse", "cosine"
 SPLIT_SEED = "folders.seed"  # sweeping it makes an experiment for each split of the speakers
 LISTS = ("enroll", "enroll_seconds", "extractor", "backend", "adapter", "negatives", "norm")
 MOST_SYSTEMS = 1000
@@ -168,13 +168,14 @@ def requested_designs(
         if norm not in (*NORMS, "none"):
             raise UserError(f"unknown --norm {norm}; {suggest(norm, NORMS)}")
     plain = _plain_designs(given, only_vectors)
-    designs = [
-        replace(design, seconds=seconds, adapter=adapter, negatives=negatives, norm=norm)
-        for design, adapters in plain.items()
-        for seconds in given.enroll_seconds or [0]
-        for adapter, negatives in [("", 0), *itertools.product(adapters, [0, *given.negatives])]
-        for norm in ["", *_chosen(given.norm)]
-    ]
+    designs = []
+    for design, adapters in plain.items():
+        # "" and 0 stand for no adapter, no limit on the negatives, all the speech and no norm.
+        adaptations = [("", 0), *itertools.product(adapters, [0, *given.negatives])]
+        for seconds in given.enroll_seconds or [0]:
+            for adapter, negatives in adaptations:
+                adapted = replace(design, seconds=seconds, adapter=adapter, negatives=negatives)
+                designs += [replace(adapted, norm=norm) for norm in ["", *_chosen(given.norm)]]
     fixed = tuple(map(_spelled_setting, given.set))
     designs = _swept([replace(design, fixed=fixed) for design in designs], sweeps(given))
     if len({design.name for design in designs}) < len(designs):
@@ -214,7 +215,7 @@ def _plain_designs(given: Namespace, only_vectors: bool) -> dict[Design, list[st
             "or add --enroll map"
         )
     plain = {Design(method, variant=given.variant): for_gmms for method in methods}
-    for extractor, backend in itertools.product(extractors, given.backend or BACKENDS[:1]):
+    for extractor, backend in itertools.product(extractors, given.backend or [DEFAULT_BACKEND]):
         plain[Design(variant=given.variant, extractor=extractor, backend=backend)] = for_vectors
     return plain
 

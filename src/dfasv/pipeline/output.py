@@ -127,8 +127,12 @@ class Output:
         `states` may say what each job alone depends on, so that it outlives other changes of input.
         `size` is about how many bytes all the jobs write.
         """
-        shared = digest(self._method) if states else self.identity
-        keys = [digest([shared, n, states[n] if states else None]) for n in range(len(jobs))]
+        if states:
+            method = digest(self._method)
+            keys = [digest([method, n, states[n]]) for n in range(len(jobs))]
+        else:
+            identity = self.identity
+            keys = [digest([identity, n, None]) for n in range(len(jobs))]
         done = {n: self.receipts[key] for n, key in enumerate(keys) if self._holds(key)}
         waiting = [n for n in range(len(jobs)) if n not in done]
         log(f"  {len(waiting)} jobs to run, {len(done)} already done")
@@ -188,7 +192,7 @@ class Output:
         interrupted = (self.staging / STAMP).exists()  # then the old version has been kept already
         if previous and previous.identity() != stamp.identity() and not (is_report or interrupted):
             self.inspector.history.keep(folder, previous)
-        write_json(self.staging / STAMP, {})
+        write_json(self.staging / STAMP, {})  # While it lies there, the output is half replaced.
         for name in self.written:
             if (self.staging / name).exists():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -205,6 +209,7 @@ class Output:
         log(f"  done in {time.monotonic() - self.started:.1f} s")
 
     def _claim(self, names: Iterable[str]) -> None:
+        """Note in the journal that these files are ours. A user's file is never taken over."""
         new = [name for name in names if name not in self.ours]
         for path in (self.folder / name for name in new):
             if path.exists() or path.is_symlink():

@@ -31,7 +31,8 @@ def prepare(parser: Parser, read: Reader) -> None:
     flags = importing.borrow_options(parser, as_text)
     stage = Stage(1, parser, algorithms=["pipeline/data_writing", "pipeline/band"])
     experiment, given = stage.experiment, stage.arguments
-    chosen = {k: v for k, v in importing.given_options(as_text.parse_known(), flags).items() if v}
+    typed = importing.given_options(as_text.parse_known(), flags)
+    chosen = {flag: value for flag, value in typed.items() if value}
     options = {"kind": stage.script.stem.removeprefix(importing.PREFIX)} | chosen
     importing.check_corpus(options, experiment)
     given.background = chosen.get("--background", [])
@@ -113,6 +114,7 @@ def keep_edits(stage: Stage, folder: Path) -> None:
 
 
 def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
+    """Add another corpus's speakers to this one's background."""
     ours = corpus.background
     speakers = {u.speaker: u.place for u in ours.utterances.values()}
     recordings = {u.segment.recording if u.segment else key for key, u in ours.utterances.items()}

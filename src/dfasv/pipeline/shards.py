@@ -137,7 +137,10 @@ class Treatment(NamedTuple):
             if isinstance(audio, BadAudio):
                 yield key, audio
                 continue
-            yield key, degraded(audio, self.degradation, noise) if self.degradation else audio
+            if self.degradation:
+                yield key, degraded(audio, self.degradation, noise)
+            else:
+                yield key, audio
             for name in self.copies:
                 yield copy_key(key, name), degraded(audio, name, noise)
 
@@ -184,11 +187,12 @@ def check_utterances(
     keys = [*items, *(copy_key(key, name) for key in items for name in copies)]
     frames = {key: shapes[key][0] if key in shapes else 0 for key in sorted(keys)}
     write_rows(output.file("utt2num_frames"), frames.items())
-    dimensions = {shapes[key][1]: key for key in items if key in shapes}
+    dimensions = {shapes[key][1]: key for key in items if key in shapes}  # each with an example
+    without_frames = [key for key in items if frames[key] == 0]
     output.notes.update(
         kind=kind,
         skipped=bad,
-        silent=[frames[key] for key in items].count(0) - len(bad),
+        silent=len(without_frames) - len(bad),
         dimension=max(dimensions, default=0),
         retry=any(parse_source(items[key].entry).command for key in reasons),
     )

@@ -41,7 +41,8 @@ def share(output: Output, donor: Path, kind: str, twins: dict[str, str]) -> dict
     offsets: dict[str, dict[str, int]] = {}
     shared = {key: twin for key, twin in twins.items() if twin in locations}
     for key, twin in shared.items():
-        name, offset = split_location(locations[twin].rpartition("/")[2])
+        path, offset = split_location(locations[twin])
+        name = Path(path).name
         offsets.setdefault(name, {})[key] = offset
     for name, own in offsets.items():
         link = name.replace(".", ".shared.", 1)

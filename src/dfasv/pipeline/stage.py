@@ -46,6 +46,7 @@ from dfasv.systems.design import Design
 def open_experiment(data: Path, root: Path, given: Namespace) -> Experiment:
     """Take the lock, upgrade an old experiment, and remember --conf."""
     if given.variant:
+        # An @ would start a sweep in a system's name, so it is refused just as a / is.
         check_name("--variant", given.variant.replace("@", "/"))
     experiment = Experiment(data.resolve(), root.resolve())
     if given.conf and not Path(given.conf).is_dir():
@@ -248,24 +249,29 @@ class Stage:
         made = inspector.stamp(folder)
         files = code.reached_from([self.script, *self.algorithms, *scripts], experiment.home)
         known = made.code if made else {}
+        records = {
+            name: code.record_of(code.path_of(name, experiment.home), known.get(name))
+            for name in files
+        }
         wanted = Stamp(
             stage=self.number,
             variant=(setup or experiment.setup_of(folder)).label,
-            code={n: code.record_of(code.path_of(n, experiment.home), known.get(n)) for n in files},
+            code=records,
             options={each.conf: dict(vars(each)) for each in settings},
             arguments=json.loads(json.dumps(arguments or {})),  # as they will be read back
             inputs={experiment.symbol(path): inspector.identity(path) for path in inputs},
             flags={each.conf: conf.given_flags(self.arguments, each.conf) for each in settings},
         )
-        reason = "unfinished" if (folder / STAGING).exists() else "new"
         if made:
-            reason = self._difference(made, wanted) or inspector.fault(folder, made) or again or ""
-        if made and made.cleaned and not reason and self._can_make_again(inputs):
-            reason = "it was cleaned"
-        if made and not reason:
-            self._refresh(folder, made, wanted)
-            print(f"stage {self.number}: {portable(folder)} is up to date", flush=True)
-            return None
+            reason = self._difference(made, wanted) or inspector.fault(folder, made) or again
+            if not reason and made.cleaned and self._can_make_again(inputs):
+                reason = "it was cleaned"
+            if not reason:
+                self._refresh(folder, made, wanted)
+                print(f"stage {self.number}: {portable(folder)} is up to date", flush=True)
+                return None
+        else:
+            reason = "unfinished" if (folder / STAGING).exists() else "new"
         for path in inputs:
             if inspector.require(path).cleaned:
                 raise UserError(
@@ -285,6 +291,7 @@ class Stage:
         return not any(stamp.cleaned or sources_are_gone(stamp) for stamp in stamps)
 
     def _difference(self, made: Stamp, wanted: Stamp) -> str | None:
+        """The first way in which the settings, inputs, code or arguments are no longer the same."""
         for name, settings in wanted.options.items():
             is_recorded = name in made.options or not made.inherited
             change = changed_settings(made.options.get(name, {}), settings)

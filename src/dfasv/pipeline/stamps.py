@@ -98,9 +98,11 @@ def content_digest(path: Path, folder: str) -> str:
 
 
 def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
-    changed = [key for key in before | after if before.get(key) != after.get(key)]
-    names = {key: conf.flag(key).lstrip("-") for key in changed}
-    return ", ".join(
-        f"{name} {conf.shown(before.get(key))} -> {conf.shown(after.get(key))}"
-        for key, name in names.items()
-    )
+    """The differences in the form 'num-gauss 512 -> 1024', or nothing."""
+    changes = []
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if old != new:
+            name = conf.dashed(key).lstrip("-")
+            changes.append(f"{name} {conf.shown(old)} -> {conf.shown(new)}")
+    return ", ".join(changes)

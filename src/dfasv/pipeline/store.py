@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from dfasv.maths.channel import Channel
 from dfasv.maths.features import possible_values
 from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames
-from dfasv.pipeline.history import Link
+from dfasv.pipeline.history import Link, nearest_by_role
 from dfasv.systems.alignment import Findings, make_frames
 from dfasv.systems.background import frames_as_matrix
 from dfasv.systems.copies import AugmentOptions, copy_key
@@ -138,14 +137,16 @@ class StoredSet:
         if POOLED in groups:
             return dict.fromkeys(self.utterances, POOLED)
         known = self.data.table("spk2gender")
-        return dict(sorted(((s, known[s]) for s in self.utterances), key=itemgetter(1)))
+        by_gender = sorted(self.utterances, key=lambda speaker: known[speaker])
+        return {speaker: known[speaker] for speaker in by_gender}
 
     def needed(self, groups: Sequence[str]) -> dict[str, list[str]]:
         """Each group's utterances. A test is needed by every group that it is tried against."""
         grouped = defaultdict(list)
         if tried := self.data.table("utt2genders"):
             for utterance, genders in tried.items():
-                for group in [POOLED] if POOLED in groups else genders.split():
+                wanting = [POOLED] if POOLED in groups else genders.split()
+                for group in wanting:
                     grouped[group].append(utterance)
         else:
             for speaker, group in self.genders(groups).items():
@@ -237,7 +238,7 @@ def stored_speech(links: Sequence[Link], channel: Link, by_speaker: bool = False
 
 def speech_in(lineage: Sequence[Link], kind: str) -> StoredFrames | None:
     """The whole background or enrollment, if an output was made from its frames."""
-    nearest = {link.role: link for link in reversed(lineage)}
+    nearest = nearest_by_role(lineage)
     if f"frames/{kind}" not in nearest:
         return None
     roles = f"data/{kind}", f"features/{kind}", "ubm", f"frames/{kind}"

@@ -26,8 +26,9 @@ def trial_blocks(
     speech is in no block.
     """
     frames = np.array([counts[test] for test in trials.tests])
-    order = np.lexsort((trials.test, trials.model))
-    order = order[frames[trials.test[order]] > 0]
+    order = np.lexsort((trials.test, trials.model))  # the rows by model, and then by test
+    has_speech = frames[trials.test[order]] > 0
+    order = order[has_speech]
     starts = np.searchsorted(trials.model[order], np.arange(1, len(trials.models)))
     rows_of = np.split(order, starts)
     tests_of = [trials.test[rows] for rows in rows_of]
@@ -39,12 +40,13 @@ def trial_blocks(
             needed = np.unique(np.concatenate([tests_of[m] for m in models]))
             lengths = dict(zip(needed.tolist(), frames[needed].tolist(), strict=True))
             for tests in by_weight(lengths, BLOCK_FRAMES):
-                blocks.append(Block(gender, [trials.tests[t] for t in tests], {}))
+                tried = {}
                 numbers = np.array(tests)
                 for m in models:
                     first, last = np.searchsorted(tests_of[m], [tests[0], tests[-1] + 1])
                     if first < last:
                         places = np.searchsorted(numbers, tests_of[m][first:last])
-                        blocks[-1].tried[trials.models[m]] = places
+                        tried[trials.models[m]] = places
                         placed.append(rows_of[m][first:last])
+                blocks.append(Block(gender, [trials.tests[t] for t in tests], tried))
     return blocks, np.concatenate(placed)

@@ -28,8 +28,8 @@ def write_sample(
     edges = np.cumsum([0, *lengths.values()])
     random = np.random.default_rng(options.seed)
     drawn = np.sort(random.choice(edges[-1], min(edges[-1], options.num_frames), replace=False))
-    wanted = np.split(drawn, np.searchsorted(drawn, edges[1:-1]))
-    places = np.empty(len(drawn), int)
+    wanted = np.split(drawn, np.searchsorted(drawn, edges[1:-1]))  # by utterance
+    places = np.empty(len(drawn), int)  # where each drawn frame goes in the shuffled sample
     places[random.permutation(len(drawn))] = np.arange(len(drawn))
     features = stored.archive("feats")
     sample = np.empty((len(drawn), dim), np.float32)
@@ -55,9 +55,12 @@ class Checkpoints:
         self.record = output.scratch("progress.json")
         self.files = [{n: output.scratch(f"{n}/{turn}.dubm") for n in names} for turn in (0, 1)]
         saved = read_json(self.record)
-        self.done = saved[0] if saved and saved == self._state(saved[0]) else 0
+        self.done = 0  # iterations
+        if saved and saved == self._state(saved[0]):
+            self.done = saved[0]
 
     def _state(self, done: int) -> list[object]:
+        """The record after so many iterations. It fits only the same inputs and whole files."""
         paths = self.files[done % 2].values()
         digests = [file_digest(path) if path.exists() else False for path in paths]
         return [done, self.identity, *digests]
