@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Frames
+from dfasv.maths.scoring import Frames, score_pairs
 from dfasv.maths.selection import align
 from dfasv.maths.voices import speak
 
@@ -143,6 +143,11 @@ def naive_score(ubm, means, features, index):
         for m in (means, None)
     )
     return (logsumexp(own, 1) - logsumexp(theirs, 1)).mean()
+
+
+def score_pair(frames, ubm, target, anti):
+    """Eq. 1 for one speaker and every segment."""
+    return score_pairs(frames, ubm, [(target, anti)], [np.arange(len(frames.bounds))])[0]
 
 
 def frames_of(ubm, features, top=3):

@@ -9,8 +9,8 @@ from dfasv.maths import dfa
 from dfasv.maths.adaptation import adapt_speaker, eigenvoices
 from dfasv.maths.enrollment import map_means
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Frames, score_pair, statistics
-from helpers import ROOT, frames_of, random_gmm
+from dfasv.maths.scoring import Frames, statistics
+from helpers import ROOT, frames_of, random_gmm, score_pair
 
 PAPER = dfa.DfaOptions(restraint_seconds=0, longest_move=0, standardize=False)
 ADAPTERS = sorted(path.stem for path in (ROOT / "steps/adapt").glob("*.py"))

@@ -11,9 +11,9 @@ from dfasv.maths import em
 from dfasv.maths.channel import Channel, ChannelOptions, piece_statistics, train_channel
 from dfasv.maths.cohort import Voice, distance, negative_samples
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.scoring import Frames, linear_form, score, score_each, score_pair, statistics
+from dfasv.maths.scoring import Frames, linear_form, score, score_each, statistics
 from dfasv.maths.selection import align, expect
-from helpers import frames_of, log_densities, naive_score, random_gmm
+from helpers import frames_of, log_densities, naive_score, random_gmm, score_pair
 
 
 @pytest.mark.parametrize(("dim", "top"), [(4, 3), (30, 5), (45, 20)])

@@ -181,11 +181,6 @@ def score_pairs(
     return scores
 
 
-def score_pair(frames: Frames, ubm: Gmm, target: np.ndarray, anti: np.ndarray) -> np.ndarray:
-    """Eq. 1 for one speaker and every segment."""
-    return score_pairs(frames, ubm, [(target, anti)], [np.arange(len(frames.bounds))])[0]
-
-
 def statistics(
     frames: Frames, ubm: Gmm, model: np.ndarray | None = None, weights: np.ndarray | None = None
 ) -> Statistics:
