@@ -17,6 +17,7 @@ from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.metrics import CostOptions
 from dfasv.maths.significance import BootstrapOptions
 from dfasv.pipeline.built import CALIBRATION
+from dfasv.pipeline.options import LISTS
 from dfasv.pipeline.scorefiles import save_scores
 from dfasv.pipeline.stage import Stage
 
@@ -30,7 +31,7 @@ def require_scores(stage: Stage) -> None:
     A default system that was never scored is not missed, as long as another is fresh.
     """
     given, scored = stage.arguments, stage.inspector.scored()
-    named = given.enroll or given.enroll_seconds or given.adapter or given.norm or given.sweep
+    named = given.sweep or any(getattr(given, option) for option in LISTS)
     none_is_fresh = not stage.inspector.fresh_systems()
     for design in stage.designs:
         if design.name in scored or named or none_is_fresh:

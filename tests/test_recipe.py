@@ -225,6 +225,11 @@ def test_new_costs_reach_the_report_without_a_bootstrap(copied):
     assert copied.results().min_dcf["map"] == pytest.approx(2 * before, rel=1e-4)
 
 
+def test_stage_8_misses_a_system_that_was_asked_for(copied):
+    for option in ("--extractor=ivector", "--negatives=3"):
+        assert "is missing or unfinished" in copied.refuses("--stage", 8, option)
+
+
 def test_a_copied_importer_is_a_corpus_of_its_own(fresh, tiny):
     shutil.copy(ROOT / "local/01_prepare_kaldi.py", fresh.folder / "local/01_prepare_mine.py")
     command = "--corpus=mine", f"--corpus-dir={tiny}", "--stop-stage=1"

@@ -24,6 +24,7 @@ from dfasv.systems.design import (
 
 DEFAULT_ADAPTER, DEFAULT_BACKEND = "lr-mvse", "cosine"
 SPLIT_SEED = "folders.seed"  # sweeping it makes an experiment for each split of the speakers
+# These options each take a list, and name the systems to make.
 LISTS = ("enroll", "enroll_seconds", "extractor", "backend", "adapter", "negatives", "norm")
 MOST_SYSTEMS = 1000
 BUILT_IN_CONDITIONS = "test-2s, noise-10db, reverb, telephone or filter, with any length or SNR"
