@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 
 from dfasv.errors import Problems, UserError, near, suggest
 from dfasv.formats.tables import read_lines
-from dfasv.pipeline.experiment import Experiment, Setup, recipe
+from dfasv.maths.bandwidth import Band
+from dfasv.pipeline.experiment import WIDE_BAND, Experiment, Setup, corpus_band, recipe
 from dfasv.settings import Options
+from dfasv.systems.recordings import WIDE_RATE
 
 T = TypeVar("T", bound=Options)
 
@@ -40,7 +42,6 @@ MODULES = {  # where each conf file's class is; they are imported only when they
 }
 HOMES = {conf: module for module, confs in MODULES.items() for conf in confs.split()}
 TRUTH = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
-WIDE_BAND, WIDE_RATE = "wide-band", 16000  # the folders of settings for such a corpus, and its rate
 HEADING = "# These are the defaults. To change one, take the # from the start of its line.\n"
 
 
@@ -65,13 +66,17 @@ def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
     """Raises ValueError, saying what the setting takes."""
     kind: Any = type(field.default)
     limits = field.metadata
-    if kind is str and not limits["choices"]:
+    choices = limits["choices"]
+    if kind is bool:
+        if text.lower() not in TRUTH:
+            raise ValueError("true or false")
+        return TRUTH[text.lower()]
+    if kind is str and not choices:
         return text
-    if kind in (bool, str):
-        known: Mapping[str, Any] = TRUTH if kind is bool else {c: c for c in limits["choices"]}
-        if text.lower() in known:
-            return known[text.lower()]
-        raise ValueError("true or false" if kind is bool else f"one of {', '.join(known)}")
+    if kind is str:
+        if text.lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.lower()
     try:
         value = kind(text)
         if math.isfinite(value) and limits["least"] <= value <= limits["most"]:
@@ -185,7 +190,7 @@ class Settings:
 
     def _takes_wide_band(self, setup: Setup) -> bool:
         """Whether stage 1 found the wide band, and no setting asks for a lower rate."""
-        if not (self.experiment.data / WIDE_BAND).exists():
+        if corpus_band(self.experiment.data) != Band.WIDE:
             return False
         kind = options_class("mfcc")
         rate = WIDE_RATE
@@ -215,7 +220,8 @@ class Settings:
         lean = setup
         for setting in setup.swept:
             fewer = lean._replace(swept=tuple(s for s in lean.swept if s != setting))
-            lean = fewer if is_alike(fewer) else lean
+            if is_alike(fewer):
+                lean = fewer
         plain = lean._replace(variant="")
         return plain if is_alike(plain) else lean
 
@@ -266,8 +272,13 @@ def add_flags(parser: argparse.ArgumentParser, kind: type[Options]) -> None:
 
 
 def given_flags(arguments: argparse.Namespace, conf: str) -> dict[str, Any]:
-    given = {key: value for key, value in vars(arguments).items() if value is not None}
-    return {k.partition(".")[2]: v for k, v in given.items() if k.startswith(f"{conf}.")}
+    """The settings of one conf file that the command line has, by their fields' names."""
+    prefix = f"{conf}."
+    return {
+        key.removeprefix(prefix): value
+        for key, value in vars(arguments).items()
+        if key.startswith(prefix) and value is not None
+    }
 
 
 def listing(kind: type[Options]) -> str:

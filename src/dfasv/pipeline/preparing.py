@@ -17,7 +17,7 @@ from dfasv.pipeline import conf, importing
 from dfasv.pipeline.band import has_wide_band
 from dfasv.pipeline.code import LIBRARY
 from dfasv.pipeline.data_writing import UNUSED, write_part, write_sets, write_trial_list
-from dfasv.pipeline.experiment import Experiment
+from dfasv.pipeline.experiment import WIDE_BAND, Experiment
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.stamps import content_digest
@@ -31,7 +31,8 @@ def prepare(parser: Parser, read: Reader) -> None:
     flags = importing.borrow_options(parser, as_text)
     stage = Stage(1, parser, algorithms=["pipeline/data_writing", "pipeline/band"])
     experiment, given = stage.experiment, stage.arguments
-    chosen = {k: v for k, v in importing.given_options(as_text.parse_known(), flags).items() if v}
+    typed = importing.given_options(as_text.parse_known(), flags)
+    chosen = {flag: value for flag, value in typed.items() if value}
     options = {"kind": stage.script.stem.removeprefix(importing.PREFIX)} | chosen
     importing.check_corpus(options, experiment)
     given.background = chosen.get("--background", [])
@@ -113,6 +114,7 @@ def keep_edits(stage: Stage, folder: Path) -> None:
 
 
 def _pool(corpus: Corpus, lent: Part, problems: Problems) -> None:
+    """Add another corpus's speakers to this one's background."""
     ours = corpus.background
     speakers = {u.speaker: u.place for u in ours.utterances.values()}
     recordings = {u.segment.recording if u.segment else key for key, u in ours.utterances.items()}
@@ -145,7 +147,7 @@ def _write(corpus: Corpus, output: Output) -> None:
     for name, settings in corpus.suggested.items():
         write_text(output.file(f"conf/{name}.conf"), conf.as_lines(settings))
     if not corpus.synthetic and has_wide_band(corpus):
-        write_text(output.file(conf.WIDE_BAND), "The recordings have sound above 4 kHz.\n")
+        write_text(output.file(WIDE_BAND), "The recordings have sound above 4 kHz.\n")
 
     speakers = {utterance.speaker for utterance in corpus.background.utterances.values()}
     corpus.notes[0] = f"{len(speakers):,} background speakers, {corpus.notes[0]}"
