@@ -19,7 +19,8 @@ class _WithoutWords(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        if _called(node) in SPEAKING or ast.unparse(node.func) == "problems.append":
+        notes_problem = _called(node) == "append" and ast.unparse(node.func) == "problems.append"
+        if _called(node) in SPEAKING or notes_problem:
             return ast.Constant(None)
         if _called(node) == "setting":  # its value is in the stamp, and the rest is help
             return ast.Constant(None)

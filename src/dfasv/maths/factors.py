@@ -16,6 +16,21 @@ from dfasv.maths.enrollment import MapOptions
 BATCH = 256  # recordings whose posteriors are in memory at once
 
 
+def _means_and_covariances(precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Solve and invert each precision by Cholesky's method, which takes half of NumPy's time.
+
+    Only the upper half of each covariance is filled in.
+    """
+    from scipy.linalg import get_lapack_funcs
+
+    solve, invert = get_lapack_funcs(("posv", "potri"), [precision])
+    means, covariances = np.empty_like(pull), np.empty_like(precision)
+    for row in range(len(precision)):
+        root, means[row], _ = solve(precision[row], pull[row])
+        covariances[row], _ = invert(root)
+    return means, covariances
+
+
 @dataclass(frozen=True, eq=False)
 class FactorModel:
     directions: np.ndarray  # (G, D, K) U, in units of each Gaussian's standard deviation
@@ -63,8 +78,7 @@ class FactorModel:
         for start in range(0, len(counts), BATCH):
             batch = slice(start, start + BATCH)
             precision, pull = self._posterior(counts[batch], offsets[batch])
-            covariance = np.linalg.inv(precision)
-            x = covariance @ pull
+            x, covariance = _means_and_covariances(precision, pull)
             factors.append(x[..., 0])
             moments.append(self._halved(covariance + x * x.mT))
         second = counts.T @ np.concatenate(moments)

@@ -4,9 +4,20 @@ Every module in this folder imports numba, which is slow to start. So the mathem
 kernel inside the function that calls it, and commands that need no kernel never pay for numba.
 """
 
+import sys
+
+LINEAR_ALGEBRA = "scipy.linalg"
+
 
 def warm_up() -> None:
     """Start numba in this process, so that workers forked from it need not each do so."""
     from dfasv.maths.kernels import spectra
 
-    spectra.power()
+    # numba spends a quarter of its start on importing this, to look for a BLAS that no kernel uses.
+    # An entry of None makes that import fail at once, which numba allows for.
+    is_hidden = sys.modules.setdefault(LINEAR_ALGEBRA, None) is None  # type: ignore[arg-type]
+    try:
+        spectra.power()
+    finally:
+        if is_hidden:
+            del sys.modules[LINEAR_ALGEBRA]
