@@ -8,15 +8,22 @@ After the features, Kaldi is given ours, so that both sides work on the same fra
 take seconds are run three times, and the median counts.
 """
 
-import shutil
 import timeit
-from collections.abc import Sequence
 from pathlib import Path
-from subprocess import check_output
 
 import numpy as np
 from corpora import as_wav, multiply
-from timing import Cost, apart, benchmark_parser, megabytes_in, private_recipe, timed
+from timing import (
+    KALDI,
+    Cost,
+    apart,
+    benchmark_parser,
+    median,
+    megabytes_in,
+    min_dcf,
+    private_recipe,
+    timed,
+)
 
 from dfasv.commands import run
 from dfasv.formats.archives import Archive, read_gmm
@@ -32,16 +39,6 @@ STEPS = {  # Kaldi's step: our script, and what it writes
     "enroll": ("04_enroll.py --adapter=none", "models"),
     "score": ("07_score.py --adapter=none", "scores"),
 }
-KALDI = "benchmarks/kaldi_recipe.sh"
-
-
-def median(*command: object, anew: Sequence[str] = ()) -> Cost:
-    costs: list[Cost] = []
-    while len(costs) < 3 and sum(cost.seconds for cost in costs) < 20:
-        for folder in anew:
-            shutil.rmtree(folder, ignore_errors=True)
-        costs.append(timed(*command))
-    return sorted(costs)[(len(costs) - 1) // 2]
 
 
 def show(name: str, ours: Cost, peer: Cost) -> None:
@@ -79,12 +76,6 @@ def kernels(gender: str) -> None:
         print(f"{name} kernel: {own:.3f} µs a frame, {own / bare:.2f} times its matrix products")
 
 
-def min_dcf(scores: str) -> str:
-    command = "utils/evaluate.py", "data/b/trials", scores
-    names, values = (line.split() for line in check_output(command, text=True).splitlines()[:2])
-    return values[names.index("min_dcf")]
-
-
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument("--nj", type=int, default=2)
@@ -109,7 +100,8 @@ def main() -> None:
             timed(KALDI, "lists", *theirs, FEATURES=str(Path("exp/b/features").resolve()))
     peer = Cost(sum(cost.seconds for cost in peers), max(cost.megabytes for cost in peers))
     show("audio to MAP scores", total, peer)
-    print(f"minDCF: dfasv {min_dcf('exp/b/scores/map/scores')}, Kaldi {min_dcf('kaldi/scores')}")
+    for side, scores in (("dfasv", "exp/b/scores/map/scores"), ("Kaldi", "kaldi/scores")):
+        print(f"minDCF of {side}: {min_dcf('data/b/trials', scores)}")
     if given.copies > 1:
         return
 
@@ -117,11 +109,12 @@ def main() -> None:
     own = median(*one_pass)
     show("one EM pass, Kaldi", own, median(KALDI, "em", *theirs))
     show("one EM pass, scikit-learn", own, median(*one_pass, "--scikit-learn"))
-    for gender in sorted(set(DataDir(Path("data/b/enroll")).genders.values())):
+    genders = sorted(set(DataDir(Path("data/b/enroll")).genders.values()))
+    for gender in genders:
         speech, models = held_out(gender), (f"exp/b/ubm/{gender}/final", f"kaldi/{gender}")
         fits = [expect(read_gmm(Path(f"{m}.dubm")), speech)[1] / len(speech) for m in models]
         print(f"held-out log-likelihood, {gender}: dfasv {fits[0]:.3f}, Kaldi {fits[1]:.3f}")
-    kernels(gender)
+    kernels(genders[-1])
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
     return paths
 
 
-def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> None:
+def like_voxceleb(data: Path, corpus: Path, shares: dict[str, float], seconds: float) -> None:
     """VoxCeleb2's background and VoxCeleb1-E's trials, or a share of them, in number alone.
 
     Each utterance is a file of its own, made from one of a few clips, so scores mean nothing.
@@ -68,7 +68,7 @@ def like_voxceleb(data: Path, corpus: Path, share: float, seconds: float) -> Non
     sizes = {"background": (6_000, 1_000_000), "test": (1_250, 145_000)}
     keys: dict[str, list[str]] = {}
     for part, counts in sizes.items():
-        speakers, count = (round(share * each) for each in counts)
+        speakers, count = (round(shares[part] * each) for each in counts)
         sounds = clips(data, part, corpus / "clips" / part, seconds)
         names = [f"{part[0]}{n:05}" for n in range(speakers)]
         owners = [names[n * speakers // count] for n in range(count)]

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # The peer: a GMM-UBM built with Kaldi's own programs, one step a call.
 #
-#   kaldi_recipe.sh STEP DATA WORK NJ      STEP: features, ubm, em, select, enroll or score
+#   kaldi_recipe.sh STEP DATA WORK NJ
 #
+# STEP is features, ubm, em, select, enroll or score. For i-vectors it is ivector_features,
+# extractor and then ivectors.
 # DATA holds background/, enroll/, test/ and trials, as stage 1 writes them. Kaldi gets its best:
 # no dither, NJ processes, features stored once, and Gaussian selection wherever it applies.
 set -euo pipefail
@@ -128,6 +130,56 @@ score() {
   awk 'FILENAME == ARGV[1] { model["models/" FNR ".likes"] = $1; next }
        !(FILENAME in model) { ubm[$1] = $2; next } { print model[FILENAME], $1, $2 - ubm[$1] }' \
     "$data/enroll/spk2gender" ./?.likes models/*.likes >scores
+}
+
+# The i-vector steps take the sizes of our own extractor. A diagonal UBM gives the posteriors, as in
+# Kaldi's online recipes, which is much faster than the full-covariance UBM of its sid/ scripts.
+ivector_features() {
+  for set in "${sets[@]}"; do
+    split -d -a 1 -n "r/$nj" "$data/$set/wav.scp" "$set.wav."
+    for ((j = 0; j < nj; j++)); do
+      echo "compute-mfcc-feats --dither=0 --sample-frequency=8000 --window-type=hamming" \
+        "--low-freq=20 --high-freq=-50 --num-mel-bins=30 --num-ceps=20" \
+        "scp:$set.wav.$j ark:$set.raw.$j &&" \
+        "compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5" \
+        "ark:$set.raw.$j ark:$set.vad.$j &&" \
+        "add-deltas --delta-order=1 ark:$set.raw.$j ark:- |" \
+        "select-voiced-frames ark:- ark,s,cs:$set.vad.$j ark:$set.ark.$j"
+    done
+  done | in_parallel
+}
+
+# Prints the command for the posteriors of part $1 of a set, such as test.ark.0.
+posteriors() {
+  echo "gmm-global-get-post --n=5 --min-post=0.025 small.dubm ark:$1 ark:- |" \
+    "scale-post ark:- 0.5 ark:$1.post"
+}
+
+extractor() {
+  local parts=(background.ark.?) part iteration
+  echo "cat ${parts[*]} | gmm-global-init-from-feats --num-threads=$nj --num-frames=100000" \
+    "--num-gauss=64 --num-gauss-init=32 --num-iters=10 ark:- small.dubm;" \
+    "gmm-global-to-fgmm small.dubm - |" \
+    "ivector-extractor-init --ivector-dim=120 --use-weights=false - extractor" | in_parallel
+  for part in "${parts[@]}"; do posteriors "$part"; done | in_parallel
+  for ((iteration = 0; iteration < ${ITERATIONS:-3}; iteration++)); do
+    for part in "${parts[@]}"; do
+      echo "ivector-extractor-acc-stats --num-threads=1 --compute-auxf=false" \
+        "extractor ark:$part ark,s,cs:$part.post $part.acc"
+    done | in_parallel
+    echo "ivector-extractor-sum-accs ${parts[*]/%/.acc} - |" \
+      "ivector-extractor-est --num-threads=$nj extractor - extractor" | in_parallel
+  done
+}
+
+ivectors() {
+  local part
+  for part in {test,enroll}.ark.?; do posteriors "$part"; done | in_parallel
+  for part in {test,background,enroll}.ark.?; do
+    echo "ivector-extract --compute-objf-change=false extractor ark:$part ark,s,cs:$part.post" \
+      "ark,scp:$PWD/$part.ivectors,$part.scp"
+  done | in_parallel
+  for set in "${sets[@]}"; do sort "$set".ark.?.scp >"$set.xvector.scp"; done
 }
 
 if [ "$step" = select ]; then select_gaussians; else "$step"; fi

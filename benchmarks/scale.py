@@ -17,12 +17,14 @@ def main() -> None:
     parser = benchmark_parser(__doc__)
     add = parser.add_argument
     add("--share", type=float, default=1.0, help="of VoxCeleb's speakers, utterances and trials")
+    add("--test-share", type=float, help="of the models, tests and trials; by default --share")
     add("--seconds", type=float, default=0.5, help="of each utterance")
     add("--adapter", default="none")
     add("--nj", type=int, default=2)
     given = parser.parse()
     private_recipe(given.work)
-    apart(like_voxceleb, given.data, Path("vox"), given.share, given.seconds)
+    shares = {"background": given.share, "test": given.test_share or given.share}
+    apart(like_voxceleb, given.data, Path("vox"), shares, given.seconds)
     options = f"--corpus=kaldi --corpus-dir=vox --adapter={given.adapter} --nj={given.nj}"
     for stage in range(1, 9):
         cost = timed("./run.sh", *options.split(), "--stage", stage, "--stop-stage", stage)

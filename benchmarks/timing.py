@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from dfasv.pipeline.experiment import recipe
 from dfasv.pipeline.importing import existing
 
 REJECTED = 1  # The status of a verification that says no.
+KALDI = "benchmarks/kaldi_recipe.sh"
 DFASV = sys.executable, "-c", "from dfasv.cli import main; main()"
 
 
@@ -36,6 +37,22 @@ def timed(*command: object, **environment: str) -> Cost:
             said.seek(0)
             raise UserError(f"{command} failed:\n{said.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
+
+
+def median(*command: object, anew: Sequence[str] = ()) -> Cost:
+    costs: list[Cost] = []
+    while len(costs) < 3 and sum(cost.seconds for cost in costs) < 20:
+        for folder in anew:
+            shutil.rmtree(folder, ignore_errors=True)
+        costs.append(timed(*command))
+    return sorted(costs)[(len(costs) - 1) // 2]
+
+
+def min_dcf(trials: str, scores: str) -> str:
+    command = "utils/evaluate.py", trials, scores
+    lines = subprocess.check_output(command, text=True).splitlines()
+    names, values = lines[0].split(), lines[1].split()
+    return values[names.index("min_dcf")]
 
 
 def apart(function: Callable[..., None], *arguments: object) -> None:
