@@ -68,7 +68,8 @@ def main() -> None:
     # Ours open first, which turns off ONNX Runtime's telemetry for the peer's copy too.
     ours = {name: Network.open(given.network, options).embed for name, options in OURS.items()}
     sides: dict[str, Embed] = {PEER: sherpa(local_path(given.network)), **ours}
-    seconds, vectors = dict.fromkeys(sides, 0.0), {name: list[np.ndarray]() for name in sides}
+    seconds = dict.fromkeys(sides, 0.0)
+    vectors: dict[str, list[np.ndarray]] = {name: [] for name in sides}
     for embed in sides.values():
         embed(recordings[0].samples, recordings[0].rate)  # the first call pays for starting up
     for audio in recordings:

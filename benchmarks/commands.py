@@ -94,7 +94,8 @@ def best() -> None:
 
 def sparse() -> None:
     """Each test keeps a few of its models, drawn at random."""
-    trials, kept = [fields for _, fields in entries(Path("wav/trials"))], Counter[str]()
+    trials = [fields for _, fields in entries(Path("wav/trials"))]
+    kept: Counter[str] = Counter()
     shutil.copytree("wav", "sparse", ignore=shutil.ignore_patterns("*.wav"))
     rows = []
     for i in np.random.default_rng(0).permutation(len(trials)):

@@ -10,11 +10,12 @@ is the same audio at 8 kHz, and the telephone band has the `telephone` condition
 Each cell is measured for a speaker who is enrolled alone, and for one among colleagues.
 """
 
-import itertools
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,12 +29,13 @@ from dfasv.evaluation.varied_trials import (
     recordings_of,
     stretch,
 )
-from dfasv.maths.decisions import DecisionsOptions
+from dfasv.maths.decisions import DecisionsOptions, Qualities
 from dfasv.maths.evaluation import cllr
 from dfasv.maths.metrics import Detection
 from dfasv.pipeline.experiment import Experiment
 from dfasv.pipeline.importing import existing
 from dfasv.pipeline.jobs import Runner
+from dfasv.systems.calibration import Calibration
 from dfasv.systems.copies import degraded
 from dfasv.systems.recordings import NARROW_RATE, Audio
 from dfasv.verifying.engine import Voiceprint
@@ -70,29 +72,44 @@ def tests_of(block: Block, lengths: Sequence[float]) -> Iterator[tuple[np.ndarra
                 yield block.labels[:, number], version
 
 
-def score_block(block: Block, given: Namespace) -> dict[Cell, np.ndarray]:
+class Attempt(NamedTuple):
+    """One test, against all of a block's models of one band and length."""
+
+    cell: Cell
+    labels: np.ndarray  # 1, 0, or NaN for speech of the model's own session
+    scores: np.ndarray
+    qualities: Qualities
+
+
+def score_block(block: Block, given: Namespace) -> list[Attempt]:
     engine, random = Voices(None, given.model).engine(), np.random.default_rng(0)
-    calibration = engine.require_calibration()
-    voiceprints, owners = list[Voiceprint](), list[int]()
+    voiceprints: list[Voiceprint] = []
+    owners: list[int] = []
     rows_of = defaultdict(list)  # by band and length
     for owner, utterances in enumerate(block.models):
         for band, seconds, heard in versions(recordings_of(utterances), given.enroll, random):
             rows_of[band, seconds].append(len(owners))
             owners.append(owner)
             voiceprints.append(engine.voiceprint(heard))
-    cells = defaultdict(list)
+    attempts = []
     for labels, (band, seconds, heard) in tests_of(block, given.test):
         scores = engine.scores(voiceprints, heard)
         for kind, rows in rows_of.items():
             qualities = engine.qualities([voiceprints[row] for row in rows], heard)
-            own_labels, trials = labels[np.take(owners, rows)], np.empty(len(rows), TRIAL)
-            trials["is_target"] = own_labels == 1
-            trials["threshold"] = calibration.thresholds(given.false_accepts, qualities)
-            trials["alone"] = calibration.ratios(scores[rows], qualities)
-            colleagues = range(min(given.colleagues, len(rows)))
-            trials["among"] = calibration.ratios(scores[rows], qualities, colleagues)
-            cells[*kind, band, seconds].append(trials[~np.isnan(own_labels)])
-    return {cell: np.concatenate(parts) for cell, parts in cells.items()}
+            own_labels = labels[np.take(owners, rows)]
+            attempts.append(Attempt((*kind, band, seconds), own_labels, scores[rows], qualities))
+    return attempts
+
+
+def judge(attempt: Attempt, calibration: Calibration, given: Namespace) -> np.ndarray:
+    _, labels, scores, qualities = attempt
+    trials = np.empty(len(labels), TRIAL)
+    trials["is_target"] = labels == 1
+    trials["threshold"] = calibration.thresholds(given.false_accepts, qualities)
+    trials["alone"] = calibration.ratios(scores, qualities)
+    colleagues = range(min(given.colleagues, len(labels)))
+    trials["among"] = calibration.ratios(scores, qualities, colleagues)
+    return trials[~np.isnan(labels)]
 
 
 def measures(trials: np.ndarray, column: str) -> list[str]:
@@ -120,16 +137,16 @@ def main() -> None:
     condition = Experiment(given.data, given.data).main
     choice = DecisionsOptions(num_models=given.models, models_per_job=45, tests_per_model=10)
     blocks = plan(Key(condition), condition, choice)
-    jobs = [(block, given) for block in blocks]
-    results = Runner(given.nj, None).map(score_block, jobs)
-    cells = {
-        cell: np.concatenate([result[cell] for result in results if cell in result])
-        for cell in sorted(set(itertools.chain(*results)), key=lambda c: (c[0], c[2], c[1], c[3]))
-    }
+    calibration = Voices(None, given.model).engine().require_calibration()
+    cells = defaultdict(list)
+    for attempts in Runner(given.nj, None).map(score_block, [(block, given) for block in blocks]):
+        for attempt in attempts:
+            cells[attempt.cell].append(judge(attempt, calibration, given))
     names = ("false_accepts", "misses", "cllr", "min_cllr")
     header = [f"{column}_{name}" for column in ("alone", "among") for name in names]
     print("enrollment", "seconds", "test", "seconds", "targets", "trials", *header, sep="\t")
-    for cell, trials in cells.items():
+    for cell in sorted(cells, key=itemgetter(0, 2, 1, 3)):  # by the bands, then the lengths
+        trials = np.concatenate(cells[cell])
         counts = trials["is_target"].sum(), len(trials)
         if counts[0]:
             print(*cell, *counts, *measures(trials, "alone"), *measures(trials, "among"), sep="\t")

@@ -5,7 +5,7 @@
 #
 # The readers of dev-clean calibrate both. Those of dev-other are held out, for
 # benchmarks/decisions.py, and all others train the GMMs. The models are written to FOLDER, by
-# default src/dfasv/models.
+# default src/dfasv/models. Each of two jobs takes up to 6 GB of memory.
 #
 # LibriSpeech is by Panayotov, Chen, Povey and Khudanpur (2015), under CC BY 4.0.
 set -euo pipefail

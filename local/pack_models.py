@@ -50,12 +50,14 @@ def main() -> None:
     settings["augment"] = {}
 
     # The GMMs are calibrated as the package will hold them, rounded.
-    members = [last_good(History(experiment), name)[0].system for name in MEMBERS]
+    finished = [last_good(History(experiment), name) for name in MEMBERS]
+    members = [built.system for built, _ in finished]
     gmms = ByBand(Design(title=ready_made.GMM, members=MEMBERS, by_band=True), members)
     uncalibrated = experiment.root / "uncalibrated.dfasv"
     write_bundle(uncalibrated, Bundle(gmms, None, CREDIT), coarse=True)
     systems = partial(both_systems, uncalibrated, network, settings)
-    fitted = calibrations(systems, experiment.main, Runner(None, None, True), choice, fitting)
+    runner = Runner(None, None, uses_kernels=True)
+    fitted = calibrations(systems, experiment.main, runner, choice, fitting)
     if not (fitted and fitted[0] and fitted[1]):
         raise UserError(f"{experiment.data} has too few trials to calibrate on; add readers")
 

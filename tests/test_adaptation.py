@@ -77,7 +77,7 @@ def test_the_scale_of_the_features_changes_nothing(name, scale):
     np.testing.assert_allclose(np.array(scaled[:2]) / scale, plain[:2], atol=1e-3)
 
 
-@pytest.mark.parametrize(("frames", "share"), [(50, 1 / 16), (150, 1 / 4), (450, 9 / 16)])
+@pytest.mark.parametrize(("frames", "share"), [(90, 0), (100, 4 / 25), (150, 1 / 4), (450, 9 / 16)])
 def test_less_speech_keeps_less_of_the_move(frames, share):
     world = World()
     world.speech = world.speak(0.5, frames)

@@ -1,6 +1,7 @@
 """The verifier's commands and Python interface, on a folder of voices."""
 
 import dataclasses
+import itertools
 import json
 import stat
 import subprocess
@@ -10,14 +11,17 @@ import warnings
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 from dfasv.api import EnrollmentWarning, UserError, Verifier
 from dfasv.maths import decisions
 from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
 from dfasv.maths.decisions import Qualities
+from dfasv.maths.surroundings import sharing
+from dfasv.systems.calibration import Calibration
 from dfasv.systems.copies import degraded
-from dfasv.systems.front_end import main_band
+from dfasv.systems.front_end import main_band, mean_floor
 from dfasv.systems.recordings import Audio
 from dfasv.verifying.hearing import clips_of, hear
 from dfasv.verifying.voices import Voices
@@ -215,6 +219,55 @@ def test_colleagues_who_all_score_high_raise_the_bar(random):
 
 
 @needs_shared("librispeech-16k")
+def test_impostors_in_the_speakers_room_meet_a_higher_bar(random):
+    count = 20_000
+    is_target, seconds, band = random.random(count) < 0.2, np.full(count, 9.0), np.zeros(count, int)
+    qualities = Qualities(seconds, seconds, band, band)
+    scores = random.normal(size=count) + np.where(is_target, 6, 0)
+    decider = decisions.fit(scores, is_target, qualities, CalibrationOptions())
+    roommates = decisions.fit_roommates(random.normal(2, 1, count), qualities, decider.impostors)
+    calibration = Calibration(9, (0,), decider._replace(roommates=roommates))
+    calibration = Calibration.from_record(json.loads(json.dumps(calibration.record())))
+
+    apart, together = Qualities(9.0, 9.0, 0, 0, 0.0), Qualities(9.0, 9.0, 0, 0, 1.0)
+    attempts = np.array([5.0, 7.0])
+    lowered = attempts - 2 * decisions.ROOM_GAIN
+    np.testing.assert_array_equal(
+        calibration.ratios(attempts, apart), decider.ratios(attempts, apart)
+    )
+    threshold = calibration.thresholds(0.01, apart)
+    assert (calibration.ratios(attempts, together) > threshold).tolist() == [False, True]
+    assert calibration.ratios(attempts, together)[1] == pytest.approx(
+        decider.ratios(lowered, apart)[1], abs=1
+    )
+    # Only the speaker sounds like this room, and the four colleagues do not.
+    attempt, own_room = np.array([5.0, 0, 0, 0, 0]), apart._replace(sharing=np.eye(5)[0])
+    assert calibration.ratios(attempt, own_room, range(5))[0] > threshold
+
+
+def test_a_room_is_known_by_its_pauses_at_any_gain(random):
+    def recording(hum, gain=1.0):
+        """A second of loud sound that differs each time, between pauses, in one room's noise."""
+        noise = signal.lfilter([1], [1, -hum], random.normal(0, 1e-3, 24000))
+        sound = signal.lfilter([1], [1, random.uniform(-0.9, 0.9)], random.normal(0, 0.1, 8000))
+        return Audio(gain * (noise + np.pad(sound, 8000)), 8000)
+
+    padded = Audio(np.pad(recording(0.9).samples, 8000), 8000)
+    floors = [mean_floor([each]) for each in (recording(0.9, 0.03), padded, recording(-0.5))]
+    shared = sharing(np.array(floors), mean_floor([recording(0.9)]), Band.NARROW)
+    assert shared.tolist() == [1, 1, 0]
+
+
+@needs_shared("an4")
+def test_strangers_at_one_microphone_are_not_one_person():
+    """They say the same words too. Their scores alone would pass a third of them."""
+    verifier = Verifier(model="gmm")
+    men = [sorted(folder.iterdir()) for folder in sorted((SHARED / "an4").glob("m*"))[:25]]
+    verdicts = [verifier.same(one[:6], other[6:9], 0.01) for one, other in itertools.pairwise(men)]
+    assert sum(verdict.accepted for verdict in verdicts) <= 2
+    assert sum(verifier.same(one[:6], one[6:9], 0.01).accepted for one in men[:8]) >= 6
+
+
 def test_a_band_is_told_from_the_sound_and_refused_without_a_calibration():
     wide = Audio(*soundfile.read(said_by("bob")[0]))
     narrow = wide.at(8000)
@@ -257,7 +310,7 @@ def test_the_decider_finds_known_ratios_and_thresholds_at_every_length(random):
 
     def model(qualities):
         """The impostors' mean and deviation, and how many deviations higher the targets are."""
-        enroll, test, narrow, _ = qualities
+        enroll, test, narrow, *_ = qualities
         spread = np.exp(test**-0.5 - 1)
         return 0.5 * enroll**-0.5 + np.where(narrow, 1, 0), spread, 3 + 0 * spread
 

@@ -86,6 +86,11 @@ def _checked_name(speaker: str) -> str:
     return speaker
 
 
+def _length_and_content(heard: Heard) -> tuple[float, list[float]]:
+    """A key to sort by. Of two equally long recordings, the same one always comes first."""
+    return heard.seconds, heard.floor.tolist()
+
+
 class Verifier:
     """`place` is a folder of voices, which the first enrollment makes, or a finished exp/NAME.
 
@@ -102,7 +107,7 @@ class Verifier:
         model: Place | None = None,
         channel: str | int | None = None,
         *,
-        experiment: Place | None = None,
+        experiment: Place | None = None,  # another name for `place`
     ) -> None:
         if channel is not None and str(channel).lower() not in CHANNELS:
             raise UserError(f"unknown channel {channel}; {suggest(str(channel), CHANNELS)}")
@@ -235,7 +240,7 @@ class Verifier:
     @_public
     def same(self, a: Given, b: Given, false_accepts: float | None = None) -> Verdict:
         """Is it one person in both? The longer is enrolled, so their order does not matter."""
-        shorter, longer = sorted([self._hear(a), self._hear(b)], key=lambda heard: heard.seconds)
+        shorter, longer = sorted([self._hear(a), self._hear(b)], key=_length_and_content)
         claimed = {longer.clips[0].name: self._roster.engine().voiceprint(longer)}
         return self._judge(claimed, {}, shorter, false_accepts)[0]
 
@@ -251,6 +256,7 @@ class Verifier:
         voiceprints = list(scored.values())
         calibration = engine.require_calibration()
         qualities = engine.qualities(voiceprints, heard)
+        # A stranger has a chance with each claimed speaker, so their number raises the threshold.
         if false_accepts is None:
             thresholds = np.array(self._roster.costs().threshold + np.log(len(claimed)))
         elif isinstance(false_accepts, float | np.floating) and 0 < false_accepts < 1:
@@ -263,9 +269,12 @@ class Verifier:
         scores = engine.scores(voiceprints, heard)
         rows = [row for row, name in enumerate(scored) if name in colleagues]
         ratios = calibration.ratios(scores, qualities, rows)
-        columns = (each.tolist() for each in np.broadcast_arrays(ratios, thresholds, scores))
-        return [
-            Verdict(name, engine.name, ratio > threshold, ratio, threshold, score, heard.seconds)
-            for name, ratio, threshold, score in zip(scored, *columns, strict=True)
-            if name in claimed
-        ]
+        thresholds = np.broadcast_to(thresholds, len(scored))
+        verdicts = []
+        for row, name in enumerate(claimed):  # Theirs are the first rows.
+            ratio, threshold, score = float(ratios[row]), float(thresholds[row]), float(scores[row])
+            accepted = ratio > threshold
+            verdicts.append(
+                Verdict(name, engine.name, accepted, ratio, threshold, score, heard.seconds)
+            )
+        return verdicts

@@ -30,7 +30,7 @@ def borrowed_calibration(
             f"--calibrate-on {other}: it has no calibration of its own for {system}; run that "
             "system there on labelled trials, or give --calibrate-on none"
         )
-    if built.background != theirs.background:
+    if built.score_scale != theirs.score_scale:
         raise UserError(
             f"--calibrate-on {other}: {system} has other settings or another background there, so "
             "its scores have another scale; make them alike, or give --calibrate-on none"

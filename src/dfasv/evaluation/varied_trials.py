@@ -3,12 +3,14 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dfasv.evaluation.measuring import Key
 from dfasv.formats.datadir import POOLED, DataDir
+from dfasv.formats.degradation import in_room
 from dfasv.maths import decisions
 from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
@@ -27,11 +29,13 @@ MOST_SECONDS = 300  # that are read of one enrollment, or of one person's tests
 LEAST_SPEECH = 0.8  # seconds; a cut with less is dropped, as the verifier would refuse it
 FEWEST_IN_A_BAND = 200  # trials with it on both sides, for a band to count as calibrated
 FEWEST_TARGETS = 50  # trials; with fewer, the terms for length and band would only fit noise
+NO_ROOM = -1
 NO_TRIALS = np.empty(
     0,
     [("score", "f8"), ("is_target", "?"), ("person", "i4")]
     + [("enroll_seconds", "f8"), ("test_seconds", "f8")]
-    + [("enroll_band", "i1"), ("test_band", "i1")],
+    + [("enroll_band", "i1"), ("test_band", "i1")]
+    + [("in_room", "?")],
 )
 
 
@@ -51,7 +55,14 @@ class Cut(NamedTuple):
     recordings: list[Audio]
     seconds: float  # of speech
     band: Band
+    room: int  # the simulated one that it was played in, or NO_ROOM
     is_resampled: bool = False  # such a copy is new only to a system that hears the wide band
+
+
+def _in_turn(groups: Iterable[list[int]]) -> list[int]:
+    """The first of each group, then the second of each, and so on."""
+    rounds = itertools.zip_longest(*groups)
+    return [member for members in rounds for member in members if member is not None]
 
 
 def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Block]:
@@ -68,11 +79,9 @@ def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Bloc
         own_tests[model].append(test)
     for model in random.permutation(list(own_tests)):
         models_of[model_person[model]].append(model)
-    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*models_of.values()))
-    chosen = [model for model in in_turn if model is not None][: options.num_models]
 
     genders, by_gender = DataDir(condition.enroll.data).genders, defaultdict(list)
-    for model in chosen:
+    for model in _in_turn(models_of.values())[: options.num_models]:
         by_gender[genders.get(trials.models[model], POOLED)].append(model)
     enrollments, items = by_speaker(condition.enroll.data), read_items(condition.test.data)
     blocks: list[Block] = []
@@ -80,8 +89,10 @@ def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Bloc
         for models in np.array_split(own, max(1, round(len(own) / options.models_per_job))):
             drawn = (random.permutation(own_tests[m])[: options.tests_per_model] for m in models)
             tests = np.unique(np.concatenate(list(drawn)))
-            labels = np.where(model_person[models, None] == test_person[tests], np.nan, 0)
-            labels[np.array([np.isin(tests, own_tests[model]) for model in models])] = 1
+            labels = np.zeros((len(models), len(tests)))
+            labels[model_person[models, None] == test_person[tests]] = np.nan
+            for row, model in enumerate(models):
+                labels[row, np.isin(tests, own_tests[model])] = 1
             speech = [enrollments[trials.models[model]] for model in models]
             tested = [(trials.tests[test], items[trials.tests[test]]) for test in tests]
             blocks.append(Block(len(blocks), gender, speech, tested, model_person[models], labels))
@@ -92,7 +103,8 @@ def stretch(
     recordings: Sequence[Audio], seconds: float, random: np.random.Generator
 ) -> list[Audio]:
     """So much audio, from a random recording on. The last recording is cut at a random place."""
-    first, taken = int(random.integers(len(recordings))), list[Audio]()
+    first = int(random.integers(len(recordings)))
+    taken: list[Audio] = []
     for audio in [*recordings[first:], *recordings[:first]]:
         if audio.seconds > seconds:
             length = round(seconds * audio.rate)
@@ -131,12 +143,38 @@ def alike_tests(block: Block) -> Iterator[tuple[int, list[Audio]]]:
         yield numbers[0], recordings_of([block.tests[number] for number in numbers])
 
 
+def _in_bands(owner: int, recordings: list[Audio], room: int, narrower: bool) -> Iterator[Cut]:
+    """The speech as it is, and perhaps a copy of it in each narrower band."""
+
+    def as_cut(copy: list[Audio], is_resampled: bool = False) -> Iterator[Cut]:
+        seconds = speech_seconds(copy)
+        if seconds >= LEAST_SPEECH:
+            yield Cut(owner, copy, seconds, main_band(copy), room, is_resampled)
+
+    yield from as_cut(recordings)
+    if not narrower:
+        return
+    narrow = [audio.at(NARROW_RATE) for audio in recordings]
+    band = main_band(recordings)
+    if band == Band.WIDE:
+        yield from as_cut(narrow, is_resampled=True)
+    if band != Band.TELEPHONE:
+        yield from as_cut([degraded(audio, "telephone", None) for audio in narrow])
+
+
+def _without_wide_band(cuts: list[Cut]) -> list[Cut]:
+    """The cuts as a system hears them that does not listen above 4 kHz."""
+    new = [cut for cut in cuts if not cut.is_resampled]
+    return [cut._replace(band=Band.NARROW) if cut.band == Band.WIDE else cut for cut in new]
+
+
 def _cuts(
     owner: int,
     recordings: list[Audio],
     span: tuple[float, float],
     count: int,
     filtered: float,
+    rooms: range,
     random: np.random.Generator,
 ) -> Iterator[Cut]:
     """Their lengths are spread evenly in log seconds. The longest is often all that there is."""
@@ -146,26 +184,17 @@ def _cuts(
     for stratum in range(count):
         share = (stratum + random.random()) / count
         cut = stretch(recordings, span[0] * (longest / span[0]) ** share, random)
-        if speech_seconds(cut) < LEAST_SPEECH:
-            continue
-        band, copies = main_band(cut), []
-        yield Cut(owner, cut, speech_seconds(cut), band)
-        if random.random() >= filtered:
-            continue
-        if band == Band.WIDE:
-            copies.append(([audio.at(NARROW_RATE) for audio in cut], True))
-        if band != Band.TELEPHONE:
-            copies.append(([degraded(a.at(NARROW_RATE), "telephone", None) for a in cut], False))
-        for copy, is_resampled in copies:
-            yield Cut(owner, copy, speech_seconds(copy), main_band(copy), is_resampled)
+        narrower = random.random() < filtered
+        yield from _in_bands(owner, cut, NO_ROOM, narrower)
+        if rooms:
+            room, seed = int(random.choice(rooms)), int(random.integers(2**31))
+            played = [Audio(in_room(a.samples, a.rate, room, seed), a.rate) for a in cut]
+            yield from _in_bands(owner, played, room, narrower)
 
 
 def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut]) -> np.ndarray:
     if not system.wide_band:
-        enrollments, tests = (
-            [cut._replace(band=max(cut.band, Band.NARROW)) for cut in cuts if not cut.is_resampled]
-            for cuts in (enrollments, tests)
-        )
+        enrollments, tests = _without_wide_band(enrollments), _without_wide_band(tests)
     if not enrollments or not tests:
         return NO_TRIALS
     gender, scored = block.gender, np.empty((len(enrollments), len(tests)), NO_TRIALS.dtype)
@@ -182,7 +211,10 @@ def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut
     scored["enroll_band"] = [[cut.band] for cut in enrollments]
     scored["test_seconds"] = [cut.seconds for cut in tests]
     scored["test_band"] = [cut.band for cut in tests]
-    return scored[~np.isnan(labels)]
+    rooms = np.array([[cut.room] for cut in enrollments])
+    scored["in_room"] = rooms != NO_ROOM
+    is_one_place = rooms == [cut.room for cut in tests]
+    return scored[is_one_place & ~np.isnan(labels)]
 
 
 def score_block(
@@ -190,13 +222,14 @@ def score_block(
 ) -> list[np.ndarray]:
     """Each system's trials, as records like NO_TRIALS. The audio is read once for all."""
     random = np.random.default_rng([options.seed, block.number])
-    enrollments, tests = list[Cut](), list[Cut]()
+    enrollments: list[Cut] = []
+    tests: list[Cut] = []
+    rooms = range(block.number * options.rooms, (block.number + 1) * options.rooms)
+    cuts = partial(_cuts, filtered=options.filtered, rooms=rooms, random=random)
     for owner, utterances in enumerate(block.models):
-        enrollments += _cuts(
-            owner, recordings_of(utterances), ENROLL_SECONDS, options.cuts, options.filtered, random
-        )
+        enrollments += cuts(owner, recordings_of(utterances), ENROLL_SECONDS, options.cuts)
     for owner, recordings in alike_tests(block):
-        tests += _cuts(owner, recordings, TEST_SECONDS, len(recordings), options.filtered, random)
+        tests += cuts(owner, recordings, TEST_SECONDS, len(recordings))
     return [_score(each, block, enrollments, tests) if each else NO_TRIALS for each in systems()]
 
 
@@ -216,12 +249,22 @@ def calibrations(
     return [calibrate(np.concatenate(parts), fitting) for parts in zip(*results, strict=True)]
 
 
-def calibrate(scored: np.ndarray, options: CalibrationOptions) -> Calibration | None:
+def _qualities(scored: np.ndarray) -> Qualities:
+    return Qualities(
+        scored["enroll_seconds"], scored["test_seconds"], scored["enroll_band"], scored["test_band"]
+    )
+
+
+def calibrate(trials: np.ndarray, options: CalibrationOptions) -> Calibration | None:
+    scored = trials[~trials["in_room"]]
     is_target = scored["is_target"]
     if min(is_target.sum(), (~is_target).sum()) < FEWEST_TARGETS:
         return None
-    qualities = Qualities(*(scored[name] for name in Qualities._fields))
     matched = scored["test_band"][scored["test_band"] == scored["enroll_band"]]
     bands = np.flatnonzero(np.bincount(matched) >= min(FEWEST_IN_A_BAND, len(matched) / 3))
-    decider = decisions.fit(scored["score"], is_target, qualities, options)
+    decider = decisions.fit(scored["score"], is_target, _qualities(scored), options)
+    shared = trials[trials["in_room"] & ~trials["is_target"]]
+    if len(shared) >= FEWEST_IN_A_BAND:
+        roommates = decisions.fit_roommates(shared["score"], _qualities(shared), decider.impostors)
+        decider = decider._replace(roommates=roommates)
     return Calibration(len(np.unique(scored["person"])), tuple(bands.tolist()), decider)

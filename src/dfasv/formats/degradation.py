@@ -20,6 +20,7 @@ TALKERS = 6  # at once, in babble
 NOISE_SECONDS = 60  # of the synthetic noise, from which each recording takes its own stretch
 ROOMS = 6
 REVERBERATION = 0.3, 0.7  # Seconds to fade by 60 dB, from a living room to a bare office.
+ROOM_NOISE = 20  # dB under the speech
 TELEPHONE_RATE, TELEPHONE_BAND = 8000, (300, 3400)
 LOW_EDGES, HIGH_EDGES = (100, 500), (2800, 3900)  # Hz, between which a random filter's edges lie
 
@@ -66,6 +67,14 @@ def degrade(
     if degradation.kind == "filter":
         return _random_filter(samples, rate, random)
     return _telephone(samples, rate)
+
+
+def in_room(samples: np.ndarray, rate: int, room: int, seed: int) -> np.ndarray:
+    """The samples as one microphone in one of the rooms would hear them, with that room's hum."""
+    if not samples.any():
+        return samples
+    echoing = _reverberate(samples, _room(room % ROOMS, rate))
+    return _add_noise(echoing, _pink_noise(rate), ROOM_NOISE, np.random.default_rng(seed))
 
 
 def babble(recordings: Iterable[np.ndarray], seconds: float, rate: int, seed: int) -> np.ndarray:

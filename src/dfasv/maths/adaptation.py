@@ -40,7 +40,7 @@ def adapt_speaker(
     model = linear_form(ubm, means)
     negatives = Frames.join(negative_samples(cohort, model, length, each, options.hardest))
     if most_negatives:
-        negatives = negatives.take(np.arange(len(negatives.bounds))[:most_negatives])
+        negatives = negatives.take(np.arange(min(len(negatives.bounds), most_negatives)))
 
     def impostors(most: int) -> Frames:
         from_each = max(1, most // len(cohort))

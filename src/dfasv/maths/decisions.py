@@ -5,10 +5,14 @@ are, and their bands. So a score is first standardized by the impostors' mean an
 qualities: by a smooth trend, and then by the quantiles that it leaves around each point of a grid.
 One table of standardized scores then gives the threshold for any false-accept rate, and a logistic
 regression gives the likelihood ratio (quality measures; Mandasari et al., 2013).
+
+Impostors also score higher where people share a room, a microphone or their words. Two signs of
+that lower the standardized score: the two sides' noise floors, and the colleagues' scores.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +28,16 @@ FEWEST_ERRORS = 20  # a false-accept rate is read from the trials only if so man
 ENROLL_GRID, TEST_GRID = np.log(np.geomspace(1, 128, 8)), np.log(np.geomspace(1, 27, 4))
 NEIGHBOURHOOD = 0.4  # in log seconds; trials this far from a point of the grid still count for it
 ANCHORS = (0.5, 0.985)  # the impostors' quantiles that are made the same at every point
+UPPER_ANCHOR = NormalDist().inv_cdf(ANCHORS[1])  # in standard deviations
 PRIOR_TRIALS = 500  # a point with so few impostor trials keeps half of the overall quantiles
 FEWEST_COLLEAGUES = 3
 BAND_PAIRS = len(Band) ** 2
 # The next three are in standardized scores, on which impostors have an upper quartile of about 0.3.
-USUAL_QUARTILE = 0.4  # of the colleagues' scores; what lies above it is due to their surroundings
-SHIFT_GAIN = 1.5  # what shifts impostors' scores also spreads them, so their tail moves further
+USUAL_QUARTILE = 0.35  # of the colleagues' scores; what lies above it is due to their surroundings
 SAME_VOICE = 2.5  # a colleague who scores higher is the speaker, and no impostor
+# People in a real room share words and accents too, which a simulated room does not give them.
+# So the shift that the simulation shows is enlarged, and never below a least one.
+LEAST_ROOM_SHIFT, ROOM_GAIN = 0.5, 1.8
 LEAST_SLOPE = 0.05  # a higher score must never give a lower ratio
 
 
@@ -44,16 +51,20 @@ class DecisionsOptions(Options):
     filtered: float = setting(
         0.3, "the share of the cuts that also get a copy in each narrower band", least=0, most=1
     )
+    rooms: int = setting(
+        0, "simulated rooms that a job's speakers share, for a system that will travel", least=0
+    )
     seed: int = setting(0, "for the choice of speech, lengths and bands", least=0)
 
 
 class Qualities(NamedTuple):
-    """Of some trials, or of one."""
+    """The lengths, bands and surroundings of some trials, or of one."""
 
     enroll_seconds: np.ndarray | float
     test_seconds: np.ndarray | float
     enroll_band: np.ndarray | int
     test_band: np.ndarray | int
+    sharing: np.ndarray | float = 0.0  # from 0 to 1, how far the two sides sound like one room
 
 
 def _on_grid(qualities: Qualities, longest: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -61,7 +72,7 @@ def _on_grid(qualities: Qualities, longest: np.ndarray) -> tuple[np.ndarray, ...
 
     Speech that is longer than any in the fit counts as the longest.
     """
-    enroll, test, enroll_band, test_band = np.broadcast_arrays(*map(np.atleast_1d, qualities))
+    enroll, test, enroll_band, test_band, _ = np.broadcast_arrays(*map(np.atleast_1d, qualities))
     bands = len(Band) * enroll_band.astype(int) + test_band
     return bands, np.log(np.clip(enroll, 1, longest[0])), np.log(np.clip(test, 1, longest[1]))
 
@@ -103,12 +114,12 @@ def _local_anchors(scores: np.ndarray, places: tuple[np.ndarray, ...]) -> np.nda
         own = bands == band
         distances = np.hypot(enroll[own] - ENROLL_GRID[row], test[own] - TEST_GRID[column])
         below = np.cumsum(np.exp(-0.5 * (distances / NEIGHBOURHOOD) ** 2))
-        weight, local = below[-1] if own.any() else 0, overall
+        weight = below[-1] if own.any() else 0
+        local = overall
         if weight > 1:
             local = np.interp(np.multiply(ANCHORS, weight), below, scores[own])
-        anchors[band, row, column] = (weight * local + PRIOR_TRIALS * overall) / (
-            weight + PRIOR_TRIALS
-        )
+        trust = weight / (weight + PRIOR_TRIALS)
+        anchors[band, row, column] = trust * local + (1 - trust) * overall
     return anchors
 
 
@@ -147,30 +158,98 @@ def fit_impostors(scores: np.ndarray, qualities: Qualities) -> Impostors:
     return trend._replace(anchors=_local_anchors(trend.detrended(scores, qualities), places))
 
 
-def _shift(colleagues: np.ndarray) -> float:
+class Roommates(NamedTuple):
+    """The standardized scores of impostors who share the speaker's room."""
+
+    mean: np.ndarray  # (terms,)
+    log_spread: np.ndarray  # (terms,)
+
+    def shift(self, terms: np.ndarray) -> np.ndarray:
+        """How far they score above other impostors, whose upper anchor is 1."""
+        high = terms @ self.mean + UPPER_ANCHOR * np.exp(terms @ self.log_spread)
+        return np.maximum(ROOM_GAIN * (high - 1), LEAST_ROOM_SHIFT)
+
+
+def fit_roommates(scores: np.ndarray, qualities: Qualities, impostors: Impostors) -> Roommates:
+    standard = impostors.standardized(scores, qualities)
+    terms = _terms(qualities, impostors.longest)
+    mean = _regress(terms, standard)
+    return Roommates(mean, _log_spread(terms, standard - terms @ mean))
+
+
+def _colleagues_shift(colleagues: np.ndarray) -> float:
     """How much higher impostors score here than in the fit, by one test's scores on colleagues.
 
-    People who share a room, a microphone or their words all sound more alike. The shift is never
-    negative, since the colleagues may be unlike the speaker, as men are unlike a woman.
+    The shift is never negative, since the colleagues may be unlike the speaker, as men are unlike
+    a woman.
     """
     impostors = np.sort(colleagues[colleagues < SAME_VOICE])
     if len(impostors) < FEWEST_COLLEAGUES:
         return 0.0
     quartile = np.interp(0.75, np.linspace(0, 1, len(impostors)), impostors)
-    return SHIFT_GAIN * max(0.0, float(quartile) - USUAL_QUARTILE)
+    return max(0.0, float(quartile) - USUAL_QUARTILE)
+
+
+def _common_sharing(sharing: np.ndarray, colleagues: Sequence[int]) -> np.ndarray:
+    """A room is not shared if over a quarter of the colleagues were recorded elsewhere."""
+    if len(colleagues) < FEWEST_COLLEAGUES:
+        return sharing
+    return np.minimum(sharing, np.quantile(sharing[list(colleagues)], 0.25))
+
+
+class Ratio(NamedTuple):
+    """A log-likelihood ratio is a line in the standardized score, above a floor."""
+
+    slope: np.ndarray  # (terms,)
+    offset: np.ndarray  # (terms,)
+    floor: np.ndarray  # () the least likelihood ratio
+
+    def at(self, standard: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        slope = np.maximum(terms @ self.slope, LEAST_SLOPE)
+        line = slope * standard + terms @ self.offset
+        return calibration.apply(np.array([1, 0, self.floor]), line[:, None])
+
+
+def fit_ratio(
+    standard: np.ndarray, is_target: np.ndarray, terms: np.ndarray, options: CalibrationOptions
+) -> Ratio:
+    # The regression has some sixty inputs, so a sample of the impostors must do.
+    sample = np.random.default_rng(0).permutation(np.flatnonzero(~is_target))[:MOST_IMPOSTORS]
+    rows = np.concatenate([np.flatnonzero(is_target), sample])
+    # The offset's first term is a constant, which calibration.fit adds itself.
+    inputs = np.column_stack([terms[rows] * standard[rows, None], terms[rows, 1:]])
+    *weights, constant, floor = calibration.fit(inputs, is_target[rows], options, RATIO_RIDGE)
+    count = terms.shape[1]
+    return Ratio(np.array(weights[:count]), np.array([constant, *weights[count:]]), np.array(floor))
+
+
+class Levels(NamedTuple):
+    """The standardized scores that impostors pass, at falling false-accept rates."""
+
+    rates: np.ndarray
+    scores: np.ndarray
+
+    def at(self, false_accepts: float) -> np.ndarray:
+        rarities, wanted = -np.log(self.rates), -np.log(false_accepts)
+        if wanted <= rarities[-1]:
+            return np.interp(wanted, rarities, self.scores)
+        # Past the table, the tail is taken to be exponential, which is strict.
+        half = len(rarities) // 2
+        slope = (self.scores[-1] - self.scores[half]) / (rarities[-1] - rarities[half])
+        return self.scores[-1] + slope * (wanted - rarities[-1])
+
+
+def fit_levels(impostors: np.ndarray) -> Levels:
+    lowest_rate = min(0.1, FEWEST_ERRORS / len(impostors))
+    rates = np.geomspace(0.9, lowest_rate, 30)
+    return Levels(rates, np.quantile(impostors, 1 - rates))
 
 
 class Decider(NamedTuple):
     impostors: Impostors
-    ratio: np.ndarray  # the slope's terms, the offset's terms, and the floor
-    rates: np.ndarray  # false-accept rates, falling
-    levels: np.ndarray  # the standardized scores that impostors pass at those rates
-
-    def _ratio_at(self, standard: np.ndarray, qualities: Qualities) -> np.ndarray:
-        terms = _terms(qualities, self.impostors.longest)
-        slope, offset = (terms @ weights for weights in np.split(self.ratio[:-1], 2))
-        linear = np.maximum(slope, LEAST_SLOPE) * standard + offset
-        return calibration.apply(np.array([1, 0, self.ratio[-1]]), linear[:, None])
+    ratio: Ratio
+    levels: Levels
+    roommates: Roommates | None = None
 
     def ratios(
         self, scores: np.ndarray, qualities: Qualities, colleagues: Sequence[int] = ()
@@ -180,41 +259,28 @@ class Decider(NamedTuple):
         If all the scores are of one test, `colleagues` may list rows that serve as its impostors.
         """
         standard = self.impostors.standardized(scores, qualities)
-        shifts = np.full(len(standard), _shift(standard[list(colleagues)]))
+        terms = _terms(qualities, self.impostors.longest)
+        shifts = np.full(len(standard), _colleagues_shift(standard[list(colleagues)]))
         for row in colleagues:
-            shifts[row] = _shift(standard[[other for other in colleagues if other != row]])
-        return self._ratio_at(standard - shifts, qualities)
+            others = [other for other in colleagues if other != row]
+            shifts[row] = _colleagues_shift(standard[others])
+        if self.roommates:
+            sharing = _common_sharing(np.broadcast_to(qualities.sharing, len(standard)), colleagues)
+            shifts = np.maximum(shifts, sharing * self.roommates.shift(terms))
+        return self.ratio.at(standard - shifts, terms)
 
     def thresholds(self, false_accepts: float, qualities: Qualities) -> np.ndarray:
         """The log-likelihood ratios that impostors pass at this rate."""
-        rarities, wanted = -np.log(self.rates), -np.log(false_accepts)
-        level = np.interp(wanted, rarities, self.levels)
-        if (
-            wanted > rarities[-1]
-        ):  # past the table, take the tail to be exponential, which is strict
-            half = len(rarities) // 2
-            slope = (self.levels[-1] - self.levels[half]) / (rarities[-1] - rarities[half])
-            level += slope * (wanted - rarities[-1])
-        return self._ratio_at(level, qualities)
+        terms = _terms(qualities, self.impostors.longest)
+        return self.ratio.at(self.levels.at(false_accepts), terms)
 
 
 def fit(
     scores: np.ndarray, is_target: np.ndarray, qualities: Qualities, options: CalibrationOptions
 ) -> Decider:
-    others = Qualities(*(np.asarray(column)[~is_target] for column in qualities))
+    columns = np.broadcast_arrays(*qualities)
+    others = Qualities(*(column[~is_target] for column in columns))
     impostors = fit_impostors(scores[~is_target], others)
-    standard, terms = (
-        impostors.standardized(scores, qualities),
-        _terms(qualities, impostors.longest),
-    )
-
-    # calibration.fit adds the offset's constant term itself, and lists it after the others.
-    # It has sixty inputs, so a sample of the impostors must do.
-    sample = np.random.default_rng(0).permutation(np.flatnonzero(~is_target))[:MOST_IMPOSTORS]
-    rows = np.concatenate([np.flatnonzero(is_target), sample])
-    inputs = np.column_stack([terms[rows] * standard[rows, None], terms[rows, 1:]])
-    weights, count = calibration.fit(inputs, is_target[rows], options, RATIO_RIDGE), terms.shape[1]
-    ratio = np.array([*weights[:count], weights[-2], *weights[count:-2], weights[-1]])
-    rates = np.geomspace(0.9, min(0.1, FEWEST_ERRORS / np.sum(~is_target)), 30)
-    levels = np.quantile(standard[~is_target], 1 - rates)
-    return Decider(impostors, ratio, rates, levels)
+    standard = impostors.standardized(scores, qualities)
+    ratio = fit_ratio(standard, is_target, _terms(qualities, impostors.longest), options)
+    return Decider(impostors, ratio, fit_levels(standard[~is_target]))

@@ -15,6 +15,7 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, linear_form, score, statistics
 from dfasv.settings import Options, setting
 
+TARGET, ANTI = 0, 1  # the paper's j
 MOST_HALVINGS = 20
 RIDGE = 0.2  # in `levelling`, as a share of a segment's squared gradient
 
@@ -143,7 +144,7 @@ def sigmoid(slope: float, b: float) -> Penalty:
 
 
 class Loss:
-    """Eqs. 2-4 on one problem's samples. Model 0 is the target and model 1 the anti-model."""
+    """Eqs. 2-4 on one problem's samples."""
 
     def __init__(self, problem: Problem, penalty: Penalty, negatives_only: bool = False) -> None:
         used = problem.negative if negatives_only else np.ones_like(problem.negative)
@@ -158,7 +159,7 @@ class Loss:
 
     def at(self, scores: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
         """The loss, and each sample's mis-verification measure d."""
-        d = self.sign * (scores[0] - scores[1])
+        d = self.sign * (scores[TARGET] - scores[ANTI])
         penalties, _ = self.penalty(d)
         return float(self.weight @ penalties), d
 
@@ -166,7 +167,7 @@ class Loss:
         """(G, D) ∂loss/∂μ_j. Samples that are verified correctly cost nothing."""
         _, slopes = self.penalty(d)
         pull = self.weight * slopes * self.sign / self.samples.lengths
-        if j == 1:  # The anti-model's score is subtracted.
+        if j == ANTI:  # The anti-model's score is subtracted.
             pull = -pull
         active = pull != 0
         model = linear_form(self.ubm, means)
@@ -192,7 +193,7 @@ def feedback(
         reach = 2.0
         iterations = options.max_iters
     loss = Loss(problem, penalty, negatives_only=target is None)
-    free = {j: parameters for j, parameters in enumerate([target, anti]) if parameters}
+    free = {TARGET: target, ANTI: anti} if target else {ANTI: anti}
     means = [problem.target, problem.anti]
     scores = [loss.scores(model) for model in means]
     value, d = loss.at(scores)
@@ -221,7 +222,7 @@ def feedback(
             break  # No step lowers the loss.
         means, scores = moved, rescored
         value, d = loss.at(scores)
-    return Adapted(means[0], means[1], history)
+    return Adapted(means[TARGET], means[ANTI], history)
 
 
 def levelling(segments: Frames, ubm: Gmm, target: np.ndarray) -> np.ndarray:

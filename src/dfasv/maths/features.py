@@ -13,6 +13,7 @@ DECIBEL = np.log(10) / 10  # in units of log energy
 DIGITAL_SILENCE = 90 * DECIBEL  # this far under the peak, nothing was recorded
 LEAST_RISE = 3 * DECIBEL  # speech stands out from the quietest tenth of a recording by this much
 FAINTEST_PEAK = np.log(1e-8)  # a frame of 16-bit rounding noise has more energy than this
+HIGHEST_LEVEL = np.float32(32000)  # Warping ranks its values as 16-bit integers, up to this one.
 # The values of rounded features. Warped ones vary by 32 steps of the coarse grid, and even second
 # deltas that are not normalized vary by dozens of steps of the fine one.
 COARSE_GRID = np.arange(-(2**7), 2**7, dtype=np.float32) / 32
@@ -22,8 +23,10 @@ FINE_GRID = np.arange(-(2**15), 2**15, dtype=np.float32) / 512
 def find_speech(log_energy: np.ndarray, options: MfccOptions) -> np.ndarray:
     """(T,) which frames are speech. Kaldi's rule, with the peak in place of its fixed level."""
     peak = log_energy.max(initial=-np.inf)
-    if peak < FAINTEST_PEAK or not options.vad:
-        return np.full(len(log_energy), peak >= FAINTEST_PEAK)
+    if peak < FAINTEST_PEAK:
+        return np.zeros(len(log_energy), bool)
+    if not options.vad:
+        return np.ones(len(log_energy), bool)
     sound = log_energy[log_energy > peak - DIGITAL_SILENCE]
     noise = np.partition(sound, len(sound) // 10)[len(sound) // 10]
     threshold = (sound.mean() + peak - options.vad_range * DECIBEL) / 2
@@ -61,7 +64,7 @@ def make_features(
     starts = np.clip(kept - window // 2, 0, len(speech) - window)
     if options.normalization == "warp":
         # Feature warping (Pelecanos and Sridharan): a rank in the window becomes a quantile.
-        gains = np.float32(32000) / (np.abs(tracks).max(axis=1) + np.float32(1e-20))
+        gains = HIGHEST_LEVEL / (np.abs(tracks).max(axis=1) + np.float32(1e-20))
         levels = loops.room_for_levels(tracks)
         loops.warp()(tracks, gains, kept, starts, _normal_quantiles(window), levels, features)
     elif options.normalization == "sliding":

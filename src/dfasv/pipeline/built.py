@@ -90,7 +90,7 @@ class Built:
         return digest([self.design.record(), made])
 
     @cached_property
-    def background(self) -> list[object]:
+    def score_scale(self) -> list[object]:
         """Systems with the same settings and the same background have scores on one scale."""
         trained = [link.stamp.identity() for link in self.lineage if link.role in LEARNED]
         return [trained, [link.stamp.options for link in self.lineage]]

@@ -139,9 +139,9 @@ def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
 def by_weight(weights: dict[T, int], limit: int) -> list[list[T]]:
     """The keys in order, in batches that each end once they weigh `limit`."""
     result: list[list[T]] = []
-    held = limit
+    held = 0
     for key, weight in weights.items():
-        if held >= limit:
+        if not result or held >= limit:
             result.append([])
             held = 0
         result[-1].append(key)

@@ -29,6 +29,7 @@ from dfasv.systems.kinds import make_system
 from dfasv.systems.system import Arrays, System, T
 
 FORMAT = 1
+MOST_GROWTH = 20  # A bundle that unpacks to more than so many times its size is damaged.
 MANIFEST = "manifest.json"
 TYPES = ("<f4", "<f8", "<i8", "<u2", "|u1")
 # These large parts are stored in 16 bits, which moves a score by about 1e-5.
@@ -216,7 +217,8 @@ def open_bundle(path: Path) -> Bundle:
 def _open(path: Path, _version: str | None) -> Bundle:
     try:
         archive = zipfile.ZipFile(path)
-        if sum(member.file_size for member in archive.infolist()) > 20 * path.stat().st_size:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > MOST_GROWTH * path.stat().st_size:
             raise ValueError("it claims to be far larger than it is")
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["format"] > FORMAT:
@@ -225,7 +227,8 @@ def _open(path: Path, _version: str | None) -> Bundle:
             raise ValueError("a checksum is wrong")
         if manifest.pop("seal") != _seal(manifest, archive):
             raise ValueError("it was edited after its export")
-        calibration = manifest["calibration"] and Calibration.from_record(manifest["calibration"])
+        recorded = manifest["calibration"]
+        calibration = Calibration.from_record(recorded) if recorded else None
         system = _build(archive, manifest["system"], manifest["version"])
         band = Band(manifest.get("corpus_band", Band.WIDE))
         return Bundle(system, calibration, manifest["credit"], band)

@@ -18,39 +18,43 @@ from dfasv.systems.system import Arrays, Model, Speech
 
 class Both(NamedTuple):
     members: list[Speech]
-    wide_seconds: np.ndarray  # (segments,) of speech, and negative for speech in a narrower band
+    seconds: np.ndarray  # (segments, 2) of speech in the wide band, and in a narrower one
 
 
-def _wide_seconds(recordings: Sequence[Audio]) -> np.ndarray:
-    """The sign tells the band. So when speech is added, the sum tells the band of most of it."""
+def _seconds_by_band(recordings: Sequence[Audio]) -> np.ndarray:
     seconds = speech_seconds(recordings)
-    return np.array([seconds if main_band(recordings) == Band.WIDE else -seconds], np.float32)
+    row = [seconds, 0] if main_band(recordings) == Band.WIDE else [0, seconds]
+    return np.array([row], np.float32)
+
+
+def _is_mostly_wide(seconds: np.ndarray) -> np.ndarray:
+    return seconds[:, 0] >= seconds[:, 1]
 
 
 class ByBand(Fused):
     def represent(self, recordings: Sequence[Audio], gender: str) -> Both:
-        return Both(super().represent(recordings, gender), _wide_seconds(recordings))
+        return Both(super().represent(recordings, gender), _seconds_by_band(recordings))
 
     def represent_enrollment(self, recordings: Sequence[Audio], gender: str) -> Both:
-        return Both(super().represent_enrollment(recordings, gender), _wide_seconds(recordings))
+        return Both(super().represent_enrollment(recordings, gender), _seconds_by_band(recordings))
 
     def side_by_side(self, tests: Sequence[Both]) -> Both:
         members = super().side_by_side([test.members for test in tests])
-        return Both(members, np.concatenate([test.wide_seconds for test in tests]))
+        return Both(members, np.concatenate([test.seconds for test in tests]))
 
     def enroll(self, speech: Both, gender: str) -> Model:
-        return super().enroll(speech.members, gender) | {"wide_seconds": speech.wide_seconds}
+        return super().enroll(speech.members, gender) | {"seconds": speech.seconds}
 
     def score(self, models: Sequence[Model], speech: Both, gender: str) -> np.ndarray:
         wide, narrow = (
             member.score([share(model, n) for model in models], speech.members[n], gender)
             for n, member in enumerate(self.members)
         )
-        enrolled_wide = np.array([model["wide_seconds"] >= 0 for model in models])
-        return np.where(enrolled_wide & (speech.wide_seconds >= 0), wide, narrow)
+        enrolled_wide = np.array([_is_mostly_wide(model["seconds"]) for model in models])
+        return np.where(enrolled_wide & _is_mostly_wide(speech.seconds), wide, narrow)
 
     def pack(self, speech: Both) -> dict[str, np.ndarray]:
-        return super().pack(speech.members) | {"wide_seconds": speech.wide_seconds}
+        return super().pack(speech.members) | {"seconds": speech.seconds}
 
     def unpack(self, matrices: Arrays) -> Both:
-        return Both(super().unpack(matrices), matrices["wide_seconds"].sum(keepdims=True))
+        return Both(super().unpack(matrices), matrices["seconds"].sum(axis=0, keepdims=True))

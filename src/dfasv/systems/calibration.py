@@ -8,9 +8,10 @@ import numpy as np
 
 from dfasv.maths import calibration
 from dfasv.maths.bandwidth import Band
-from dfasv.maths.decisions import Decider, Impostors, Qualities
+from dfasv.maths.decisions import Decider, Impostors, Levels, Qualities, Ratio, Roommates
 
 FEWEST_SPEAKERS = 8  # a calibration on fewer gives no decisions
+DECIDER_PARTS = {"impostors": Impostors, "ratio": Ratio, "levels": Levels, "roommates": Roommates}
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,23 @@ class Calibration:
     def record(self) -> dict[str, Any]:
         record = dict(vars(self))
         if self.decider:
-            impostors, *tables = self.decider
-            record["decider"] = [[part.tolist() for part in parts] for parts in (impostors, tables)]
+            parts = self.decider._asdict()
+            record["decider"] = {name: _as_lists(part) for name, part in parts.items() if part}
         return record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Calibration":
-        fields: dict[str, Any] = record | {key: tuple(record[key]) for key in ("bands", "weights")}
+        decider = None
         if record["decider"]:
-            impostors, tables = ([np.array(p, float) for p in parts] for parts in record["decider"])
-            fields["decider"] = Decider(Impostors(*impostors), *tables)
-        return cls(**fields)
+            parts = {name: _from_lists(name, lists) for name, lists in record["decider"].items()}
+            decider = Decider(**parts)
+        return cls(record["speakers"], tuple(record["bands"]), decider, tuple(record["weights"]))
+
+
+def _as_lists(part: Any) -> dict[str, Any]:
+    return {field: array.tolist() for field, array in part._asdict().items()}
+
+
+def _from_lists(name: str, lists: dict[str, Any]) -> Any:
+    arrays = {field: np.array(values, float) for field, values in lists.items()}
+    return DECIDER_PARTS[name](**arrays)

@@ -69,7 +69,7 @@ class Design:
     @property
     def trained_here(self) -> bool:
         """Whether stages 2 to 7 make it, unlike a fusion, a bundle or another tool's scores."""
-        return not self.title
+        return not self.title  # Only those three kinds have a title.
 
     @property
     def unnormalized(self) -> "Design":
@@ -90,7 +90,9 @@ class Design:
     @property
     def extractor_confs(self) -> tuple[str, ...]:
         """The conf files that decide the vector of a recording."""
-        return {IVECTOR: ("ivector",), XVECTOR: ()}.get(self.extractor, ("network",))
+        if self.extractor == XVECTOR:
+            return ()
+        return ("ivector",) if self.extractor == IVECTOR else ("network",)
 
     @property
     def representation_confs(self) -> tuple[str, ...]:
@@ -124,9 +126,13 @@ class Design:
     @staticmethod
     def _confs_of(method: str, built_in: tuple[str, ...]) -> tuple[str, ...]:
         """A built-in method reads the conf file of its name. A user's script may read any."""
-        if method in built_in:
-            return (method,) if method in ("map", "mllr", "mve") else (method, "map")
-        return built_in if method.endswith(".py") else ()
+        if method.endswith(".py"):
+            return built_in
+        if method not in built_in:
+            return ()
+        if method in ("map", "mllr", "mve"):
+            return (method,)
+        return method, "map"  # The other methods learn from the background's MAP models.
 
     def with_sweeps(self, swept: tuple[str, ...]) -> "Design":
         """Settings that this system never reads are left out, so it is made only once."""

@@ -12,6 +12,7 @@ from dfasv.formats.sources import Source
 from dfasv.maths.bandwidth import Band, band_of
 from dfasv.maths.cepstra import Analyser, MfccOptions
 from dfasv.maths.features import find_speech, make_features
+from dfasv.maths.surroundings import noise_floor
 from dfasv.systems.recordings import Audio, feed_segments
 
 
@@ -51,6 +52,13 @@ def main_band(recordings: Sequence[Audio]) -> Band:
         band = audio.derived("band", partial(band_of, audio.samples, audio.rate))
         seconds[band] += speech_seconds([audio])
     return Band(int(seconds.argmax()))
+
+
+def mean_floor(recordings: Sequence[Audio]) -> np.ndarray:
+    """The noise floor of some recordings, each of which counts by its seconds of speech."""
+    spoken = [audio for audio in recordings if speech_seconds([audio])]
+    floors = [noise_floor(cepstra_of(audio, MfccOptions())) for audio in spoken]
+    return np.average(floors, axis=0, weights=[speech_seconds([audio]) for audio in spoken])
 
 
 def is_finished(options: MfccOptions) -> bool:

@@ -79,7 +79,7 @@ def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> 
         )
     wespeaker = framework == "wespeaker"
 
-    def choose(key: str, meanings: dict[str, str], absent: str) -> str:
+    def choose(key: str, meanings: dict[str, Any], absent: str) -> Any:
         value = metadata.get(key, absent)
         if value not in meanings:
             raise UserError(
@@ -89,8 +89,8 @@ def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> 
         return meanings[value]
 
     if not options.sample_frequency:
-        rates = {str(rate): str(rate) for rate in (8000, 16000, 22050, 24000, 32000, 44100, 48000)}
-        options = replace(options, sample_frequency=int(choose("sample_rate", rates, "16000")))
+        rates = {str(rate): rate for rate in (8000, 16000, 22050, 24000, 32000, 44100, 48000)}
+        options = replace(options, sample_frequency=choose("sample_rate", rates, "16000"))
     if options.sample_range == "auto":
         ranges = {"0": "16-bit", "1": "unit"}
         usual = "0" if wespeaker else "1"
@@ -187,6 +187,7 @@ class Network(Extractor):
     def _count_bins(self) -> int:
         inputs = self._session.get_inputs()
         match [(each.type, *each.shape) for each in inputs]:
+            # There must be one input, with any number of frames and a fixed number of bins.
             case [("tensor(float)", _, str() | None, int(bins))] if 3 <= bins <= 256:
                 return bins
         found = ", ".join(f"{each.name} {each.shape}" for each in inputs)

@@ -112,7 +112,7 @@ def open_model(model: str) -> Bundle:
 
 def copy_model(model: str, path: Path) -> None:
     """As a bundle, so that what was enrolled with it outlives the original and any upgrade."""
-    bundle = open_model(model)
+    bundle = open_model(model)  # This also refuses a damaged bundle, before it is copied.
     if _is_network(model):
         write_bundle(path, bundle)
         return
@@ -129,6 +129,6 @@ def identity_of(model: str) -> str:
     if model in (GMM, CAMPPLUS):
         return model
     if _is_network(model):
-        open_model(model)
+        open_model(model)  # This refuses any other network.
         return CAMPPLUS
     return file_digest(_bundle_file(model))

@@ -10,6 +10,7 @@ from dfasv.errors import UserError
 from dfasv.formats.datadir import POOLED
 from dfasv.maths.bandwidth import Band
 from dfasv.maths.decisions import Qualities
+from dfasv.maths.surroundings import sharing
 from dfasv.systems.calibration import FEWEST_SPEAKERS, Calibration
 from dfasv.systems.recordings import NARROW_RATE, Audio
 from dfasv.systems.system import Arrays, Model, System
@@ -24,6 +25,7 @@ class Voiceprint(NamedTuple):
     gender: str
     seconds: float  # of speech
     band: int
+    floor: list[float] | None = None  # the noise floor of the enrollment, if it is known
 
 
 class Engine(NamedTuple):
@@ -59,19 +61,21 @@ class Engine(NamedTuple):
             )
         if given and given in genders:
             return given
-        return genders[0] if len(genders) == 1 else self.system.likeliest_gender(heard.recordings)
+        if len(genders) == 1:
+            return genders[0]
+        return self.system.likeliest_gender(self.recordings(heard))
 
-    def speech(self, heard: Heard, gender: str) -> Arrays:
+    def packed_enrollment(self, heard: Heard, gender: str) -> Arrays:
         """An enrollment as the system represents it, which is enough to enroll it again."""
         return self.system.pack(self.system.represent_enrollment(self.recordings(heard), gender))
 
-    def model(self, speech: Arrays, gender: str) -> Model:
+    def enroll(self, speech: Arrays, gender: str) -> Model:
         return self.system.enroll(self.system.unpack(speech), gender)
 
     def voiceprint(self, heard: Heard, gender: str | None = None) -> Voiceprint:
         gender = self.gender(heard, gender)
-        model = self.model(self.speech(heard, gender), gender)
-        return Voiceprint(model, gender, heard.seconds, self.band(heard))
+        model = self.enroll(self.packed_enrollment(heard, gender), gender)
+        return Voiceprint(model, gender, heard.seconds, self.band(heard), heard.floor.tolist())
 
     def scores(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> np.ndarray:
         recordings = self.recordings(heard)
@@ -88,7 +92,12 @@ class Engine(NamedTuple):
     def qualities(self, voiceprints: Sequence[Voiceprint], heard: Heard) -> Qualities:
         seconds = np.array([voiceprint.seconds for voiceprint in voiceprints])
         bands = np.array([voiceprint.band for voiceprint in voiceprints])
-        return Qualities(seconds, heard.seconds, bands, self.band(heard))
+        band, shared = self.band(heard), np.zeros(len(voiceprints))
+        known = [row for row, voiceprint in enumerate(voiceprints) if voiceprint.floor]
+        if known:
+            floors = np.array([voiceprints[row].floor for row in known])
+            shared[known] = sharing(floors, heard.floor, band)
+        return Qualities(seconds, heard.seconds, bands, band, shared)
 
     @property
     def decides(self) -> bool:

@@ -14,7 +14,7 @@ from dfasv.formats.containers import BadAudio, TwoSides
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
 from dfasv.maths.bandwidth import Band
-from dfasv.systems.front_end import main_band, speech_seconds
+from dfasv.systems.front_end import main_band, mean_floor, speech_seconds
 from dfasv.systems.recordings import Audio, read_segments
 from dfasv.systems.speech import only_speech
 
@@ -41,6 +41,10 @@ class Heard(NamedTuple):
     seconds: float
     band: Band  # of most of it
     passed_over: list[str]  # the names of the clips without speech
+
+    @property
+    def floor(self) -> np.ndarray:
+        return mean_floor(self.recordings)
 
 
 def _as_wav(samples: Any, rate: Any) -> bytes:

@@ -95,9 +95,11 @@ class Voices(Roster):
         if not version:
             self._read.pop(path, None)
             return None
-        if path not in self._read or self._read[path][0] != version:
-            self._read[path] = version, storage.read_voiceprint(Path(path))
-        return self._read[path][1]
+        known_version, stored = self._read.get(path, (None, None))
+        if known_version != version:
+            stored = storage.read_voiceprint(Path(path))
+            self._read[path] = version, stored
+        return stored
 
     def _require_folder(self) -> None:
         if not self._record():
@@ -153,15 +155,18 @@ class Voices(Roster):
         engine = self.engine()
         earlier = self.find(name) if add else None
         gender = earlier.gender if earlier else engine.gender(heard, gender)
-        speech = engine.speech(heard, gender)
+        speech = engine.packed_enrollment(heard, gender)
         seconds = np.zeros(len(Band))
         seconds[engine.band(heard)] = heard.seconds
+        floor = heard.floor
         if earlier:
+            floor = np.average([earlier.floor, floor], 0, [earlier.seconds, heard.seconds])
             before = storage.read_speech(self._file(name))
             speech = {key: np.concatenate([before[key], speech[key]]) for key in speech}
             seconds += storage.read_voiceprint(self._file(name)).notes["seconds_by_band"]
-        model = engine.model(speech, gender)
-        voiceprint = Voiceprint(model, gender, float(seconds.sum()), int(seconds.argmax()))
+        model = engine.enroll(speech, gender)
+        band = int(seconds.argmax())
+        voiceprint = Voiceprint(model, gender, float(seconds.sum()), band, floor.tolist())
         notes = {"speaker": name, "seconds_by_band": seconds.tolist()}
         storage.write_voiceprint(self._file(name), Stored(voiceprint, notes), speech)
         return voiceprint

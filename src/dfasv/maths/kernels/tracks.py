@@ -17,10 +17,10 @@ def deltas() -> Loop:
     def loop(x: np.ndarray, slopes: np.ndarray) -> None:
         last, two, tenth = x.shape[1] - 1, np.float32(2), np.float32(0.1)
         for d in range(len(x)):
-            for t in range(last - 3):
+            for t in range(last - 3):  # The frames in the middle have all four neighbours.
                 near = x[d, t + 3] - x[d, t + 1]
                 slopes[d, t + 2] = (near + two * (x[d, t + 4] - x[d, t])) * tenth
-            for t in (0, min(1, last), max(last - 1, 0), last):
+            for t in (0, min(1, last), max(last - 1, 0), last):  # These are the two ends.
                 near = x[d, min(t + 1, last)] - x[d, max(t - 1, 0)]
                 far = x[d, min(t + 2, last)] - x[d, max(t - 2, 0)]
                 slopes[d, t] = (near + two * far) * tenth

@@ -1,0 +1,34 @@
+"""Whether two recordings seem to come from one room and microphone, by the sound of their pauses.
+
+Two people who share their surroundings sound more alike than two people in their own homes.
+"""
+
+import numpy as np
+
+from dfasv.maths.bandwidth import Band
+from dfasv.maths.cepstra import MfccOptions
+from dfasv.maths.features import DECIBEL, DIGITAL_SILENCE
+
+QUIET_SHARE, FEWEST_QUIET = 0.08, 8  # A recording's quietest frames count as its pauses.
+# For each band, the dB between two noise floors up to which they are taken for one room's, and
+# from which on they are not. A telephone's filter and codec make all floors more alike.
+LIMITS = {Band.WIDE: (2.5, 4.0), Band.NARROW: (2.5, 4.0), Band.TELEPHONE: (1.5, 2.5)}
+
+
+def noise_floor(cepstra: np.ndarray) -> np.ndarray:
+    """The shape of the spectrum in the pauses, from the default front end's cepstra.
+
+    The energy is left out, so the gain does not matter.
+    """
+    energy = cepstra[:, 0]
+    recorded = cepstra[energy > energy.max() - DIGITAL_SILENCE]
+    count = max(FEWEST_QUIET, round(QUIET_SHARE * len(recorded)))
+    quietest = np.argsort(recorded[:, 0])[:count]
+    return recorded[quietest, 1:].mean(axis=0)
+
+
+def sharing(floors: np.ndarray, test: np.ndarray, band: Band) -> np.ndarray:
+    """(N,) 1 for each of the floors that is like the test's, falling to 0 for one that is not."""
+    # The cosine transform keeps distances, so this is the root mean square over the filters.
+    distances = np.linalg.norm(floors - test, axis=1) / np.sqrt(MfccOptions().num_mel_bins)
+    return np.interp(distances / DECIBEL, LIMITS[band], [1, 0])
