@@ -81,6 +81,7 @@ class Recipe:
         for part in ("run.sh", "path.sh"):
             shutil.copy(ROOT / part, folder)
         write(folder / "conf/ubm.conf", "--num-gauss=16\n--num-iters=4\n")
+        write(folder / "conf/dfa.conf", "--least-seconds=0\n")  # The tests' enrollments are short.
         write(folder / "conf/bootstrap.conf", "--replicates=50\n")
         return cls(folder, name)
 

@@ -225,13 +225,13 @@ def test_impostors_in_the_speakers_room_meet_a_higher_bar(random):
     qualities = Qualities(seconds, seconds, band, band)
     scores = random.normal(size=count) + np.where(is_target, 6, 0)
     decider = decisions.fit(scores, is_target, qualities, CalibrationOptions())
-    roommates = decisions.fit_roommates(random.normal(2, 1, count), qualities, decider.impostors)
+    roommates = decisions.fit_roommates(random.normal(1.5, 1, count), qualities, decider.impostors)
     calibration = Calibration(9, (0,), decider._replace(roommates=roommates))
     calibration = Calibration.from_record(json.loads(json.dumps(calibration.record())))
 
     apart, together = Qualities(9.0, 9.0, 0, 0, 0.0), Qualities(9.0, 9.0, 0, 0, 1.0)
-    attempts = np.array([5.0, 7.0])
-    lowered = attempts - 2 * decisions.ROOM_GAIN
+    attempts = np.array([4.0, 6.0])
+    lowered = attempts - 1.5 * decisions.ROOM_GAIN
     np.testing.assert_array_equal(
         calibration.ratios(attempts, apart), decider.ratios(attempts, apart)
     )

@@ -12,8 +12,6 @@ from dfasv.maths.gmm import Gmm
 from dfasv.maths.scoring import Frames, linear_form
 from dfasv.maths.units import Units
 
-LEAST_SECONDS = 10  # With less enrollment speech, a restrained adapter's move is all noise.
-
 
 def adapt_speaker(
     adapter: Callable[[Problem], Adapted],
@@ -90,11 +88,11 @@ def trusted_share(seconds: float, options: DfaOptions) -> float:
     A model made from little speech describes the words as much as the voice. Its hardest negatives
     then merely say similar words, and moving away from them adds noise to every score. The part of
     a model that is voice grows like T / (T + T0). It counts twice, because the model both chooses
-    the negatives and measures their errors.
+    the negatives and measures their errors. On the shortest speech, even that share only adds noise.
     """
     if not options.restraint_seconds:
         return 1.0
-    if seconds < LEAST_SECONDS:
+    if seconds < options.least_seconds:
         return 0.0
     return (seconds / (seconds + options.restraint_seconds)) ** 2
 

@@ -30,15 +30,15 @@ NEIGHBOURHOOD = 0.4  # in log seconds; trials this far from a point of the grid 
 ANCHORS = (0.5, 0.985)  # the impostors' quantiles that are made the same at every point
 UPPER_ANCHOR = NormalDist().inv_cdf(ANCHORS[1])  # in standard deviations
 PRIOR_TRIALS = 500  # a point with so few impostor trials keeps half of the overall quantiles
+LEAST_SLOPE = 0.05  # a higher score must never give a lower ratio
 FEWEST_COLLEAGUES = 3
 BAND_PAIRS = len(Band) ** 2
-# The next three are in standardized scores, on which impostors have an upper quartile of about 0.3.
+# The rest are in standardized scores, on which impostors have an upper quartile of about 0.3.
 USUAL_QUARTILE = 0.35  # of the colleagues' scores; what lies above it is due to their surroundings
 SAME_VOICE = 2.5  # a colleague who scores higher is the speaker, and no impostor
 # People in a real room share words and accents too, which a simulated room does not give them.
-# So the shift that the simulation shows is enlarged, and never below a least one.
-LEAST_ROOM_SHIFT, ROOM_GAIN = 0.5, 1.8
-LEAST_SLOPE = 0.05  # a higher score must never give a lower ratio
+# So the shift that the simulation shows is enlarged, within the range that we saw in a real room.
+ROOM_GAIN, ROOM_SHIFTS = 1.8, (0.5, 2.0)
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ class Roommates(NamedTuple):
     def shift(self, terms: np.ndarray) -> np.ndarray:
         """How far they score above other impostors, whose upper anchor is 1."""
         high = terms @ self.mean + UPPER_ANCHOR * np.exp(terms @ self.log_spread)
-        return np.maximum(ROOM_GAIN * (high - 1), LEAST_ROOM_SHIFT)
+        return np.clip(ROOM_GAIN * (high - 1), *ROOM_SHIFTS)
 
 
 def fit_roommates(scores: np.ndarray, qualities: Qualities, impostors: Impostors) -> Roommates:
@@ -192,7 +192,7 @@ def _colleagues_shift(colleagues: np.ndarray) -> float:
 
 def _common_sharing(sharing: np.ndarray, colleagues: Sequence[int]) -> np.ndarray:
     """A room is not shared if over a quarter of the colleagues were recorded elsewhere."""
-    if len(colleagues) < FEWEST_COLLEAGUES:
+    if len(colleagues) == 0:
         return sharing
     return np.minimum(sharing, np.quantile(sharing[list(colleagues)], 0.25))
 

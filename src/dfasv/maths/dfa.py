@@ -35,6 +35,9 @@ class DfaOptions(Options):
     restraint_seconds: float = setting(
         15.0, "T s of enrollment keep (T / (T + this))² of the move; 0 keeps all", least=0
     )
+    least_seconds: float = setting(
+        10.0, "of enrollment; with less, the restraint keeps none of the move", least=0
+    )
     longest_move: float = setting(
         0.5, "as a share of the model's distance from the UBM; 0 for no limit", least=0
     )

@@ -129,7 +129,9 @@ class Engine(NamedTuple):
             rows = []
             for part in parts:
                 scores = self.scores(voiceprints, part)
-                rows.append(calibration.ratios(scores, self.qualities(voiceprints, part)))
+                # One person's recordings usually share a room, which is no reason for doubt.
+                qualities = self.qualities(voiceprints, part)._replace(sharing=0.0)
+                rows.append(calibration.ratios(scores, qualities))
             return np.array(rows)
 
         if earlier:

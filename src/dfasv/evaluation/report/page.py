@@ -18,7 +18,10 @@ from dfasv.pipeline.stamps import Stamp
 LIBRARIES = "numpy scipy numba soundfile soxr av kaldiio joblib pandas"
 PRIORS = ("prior", "ubm_weight", "map_relevance")
 MLLR_PRIORS = ("prior_frames", "ubm_weight", "map_relevance")
-RESTRAINED = "The adapters' moves were restrained, unlike the published form in conf/published."
+RESTRAINED = (
+    "The adapters' moves were restrained, unlike the published form in conf/published. "
+    "A model with under {least_seconds:g} s of speech was left as it was."
+)
 SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
 
 
@@ -40,7 +43,7 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
             )
         for name, values in stamp.options.items():
             if name == "dfa" and values.get("restraint_seconds"):
-                found.append(RESTRAINED)
+                found.append(RESTRAINED.format(**values))
             if name == "mllr" or "map_relevance" in values:
                 found.append(_remark_on_priors(name, values))
     return list(dict.fromkeys(found))
