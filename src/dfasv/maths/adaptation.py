@@ -88,7 +88,7 @@ def trusted_share(seconds: float, options: DfaOptions) -> float:
     A model made from little speech describes the words as much as the voice. Its hardest negatives
     then merely say similar words, and moving away from them adds noise to every score. The part of
     a model that is voice grows like T / (T + T0). It counts twice, because the model both chooses
-    the negatives and measures their errors. On the shortest speech, even that share only adds noise.
+    the negatives and measures their errors. On the shortest speech, even that share is noise.
     """
     if not options.restraint_seconds:
         return 1.0
