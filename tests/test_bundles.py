@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 
 from dfasv.api import UserError, Verifier
 from dfasv.systems.bundle import open_bundle
-from helpers import Recipe, made, write
+from helpers import ENVIRONMENT, Recipe, made, write
 
 EXPORT = {"script": "utils/export.py"}
 
@@ -119,3 +121,19 @@ def test_a_corpus_too_small_to_train_on_gets_the_ready_made_model(tmp_path, tiny
     recipe.run("--model=none", "--adapter=none")
     with pytest.raises(UserError, match="calibrated on only 2 speakers"):
         Verifier(recipe.exp, "map").verify(next(iter(recipe.scores("map")))[0], file)
+
+
+def test_forked_processes_can_use_a_bundle_that_their_parent_opened(bundle):
+    script = """
+import multiprocessing, pathlib, sys
+from dfasv.systems.bundle import open_bundle
+
+speech = open_bundle(pathlib.Path(sys.argv[1])).system.parts.arrays("speech/f")
+
+def total(_):
+    return sum(float(speech[key].sum()) for key in speech)
+
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert set(pool.map(total, range(400))) == {total(0)}
+"""
+    subprocess.run([sys.executable, "-c", script, bundle], env=ENVIRONMENT, check=True)

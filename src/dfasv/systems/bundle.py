@@ -5,6 +5,7 @@ array's bytes.
 """
 
 import dataclasses
+import io
 import json
 import zipfile
 import zlib
@@ -216,7 +217,10 @@ def open_bundle(path: Path) -> Bundle:
 @lru_cache(4)
 def _open(path: Path, _version: str | None) -> Bundle:
     try:
-        archive = zipfile.ZipFile(path)
+        zipfile.ZipFile(path).close()  # Any other kind of file is refused before it is read whole.
+        # Forked processes would share an open file's position, and so garble each other's reads.
+        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+        archive.filename = str(path)
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > MOST_GROWTH * path.stat().st_size:
             raise ValueError("it claims to be far larger than it is")
