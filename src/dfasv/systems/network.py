@@ -111,14 +111,16 @@ def _open_session(content: bytes, options: NetworkOptions, threads: int) -> tupl
     import onnx
     import onnxruntime
 
-    from dfasv.systems import network_graph
+    from dfasv.systems import network_graph, network_images
 
     onnxruntime.disable_telemetry_events()  # on Windows it has a second way to report
     model = onnx.load_from_string(content)
-    network_graph.mask_by_segment(model)
+    is_campplus = network_graph.mask_by_segment(model)
     had_relu = network_graph.drop_final_relu(model)
     if options.precision == "int8":
         network_graph.use_integers(model)
+    elif is_campplus:
+        network_images.as_images(model)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
     settings.enable_mem_pattern = False  # it would plan the memory again for each new length

@@ -1,7 +1,7 @@
 """Changes to an ONNX speaker network that are made in memory, before it is run."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -54,9 +54,12 @@ def drop_final_relu(model: ModelProto) -> bool:
     return False
 
 
-def mask_by_segment(model: ModelProto) -> None:
+def mask_by_segment(model: ModelProto) -> bool:
     """CAM++ computes a mask for every frame, from a context that changes only once a segment.
-    This computes it once a segment, with the same result. Other networks are left as they are."""
+    This computes it once a segment, with the same result. Other networks are left as they are.
+
+    Returns whether the network has such masks.
+    """
     graph = model.graph
     makers = {name: node for node in graph.node for name in node.output}
     nodes: list[NodeProto] = []
@@ -81,7 +84,8 @@ def mask_by_segment(model: ModelProto) -> None:
             nodes.append(short)
         nodes.append(helper.make_node("MatMul", [value, f"{prefix}spread"], node.output))
     if lengths:
-        _replace_nodes(graph, nodes)
+        replace_nodes(graph, nodes)
+    return bool(lengths)
 
 
 def use_integers(model: ModelProto) -> None:
@@ -115,10 +119,10 @@ def use_integers(model: ModelProto) -> None:
             helper.make_node("Transpose", [product], node.output, perm=[0, 2, 1]),
         ]
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    _replace_nodes(graph, nodes)
+    replace_nodes(graph, nodes)
 
 
-def _attribute(node: NodeProto, name: str, default: object = None) -> object:
+def attribute(node: NodeProto, name: str, default: object = None) -> Any:
     found = (helper.get_attribute_value(each) for each in node.attribute if each.name == name)
     return next(found, default)
 
@@ -127,10 +131,10 @@ def _is_pointwise(node: NodeProto) -> bool:
     """Whether the node is a convolution over time that sees one frame at a time."""
     return (
         node.op_type == "Conv"
-        and _attribute(node, "kernel_shape") == [1]
-        and _attribute(node, "strides", [1]) == [1]
-        and _attribute(node, "pads", [0, 0]) == [0, 0]
-        and _attribute(node, "group", 1) == 1
+        and attribute(node, "kernel_shape") == [1]
+        and attribute(node, "strides", [1]) == [1]
+        and attribute(node, "pads", [0, 0]) == [0, 0]
+        and attribute(node, "group", 1) == 1
     )
 
 
@@ -156,8 +160,8 @@ def _mask_ending_at(last: NodeProto, makers: dict[str, NodeProto]) -> Mask | Non
     pooled = maker(pool).input[0] if maker(pool).op_type == "Pad" else pool.input[0]
     if pooled != whole.input[0] or not (_is_pointwise(first) and _is_pointwise(second)):
         return None
-    match _attribute(pool, "kernel_shape"):
-        case [int(length)] if _attribute(pool, "strides") == [length]:
+    match attribute(pool, "kernel_shape"):
+        case [int(length)] if attribute(pool, "strides") == [length]:
             return Mask(pooled, length, [first, relu, second, last])
     return None
 
@@ -172,11 +176,11 @@ def _inputs(nodes: Iterable[NodeProto]) -> Iterator[str]:
     """The names that the nodes read, in the branches of an If too."""
     for node in nodes:
         yield from node.input
-        for attribute in node.attribute:
-            yield from _inputs(attribute.g.node)
+        for each in node.attribute:
+            yield from _inputs(each.g.node)
 
 
-def _replace_nodes(graph: GraphProto, nodes: list[NodeProto]) -> None:
+def replace_nodes(graph: GraphProto, nodes: list[NodeProto]) -> None:
     """Only nodes that lead to an output are kept, as ONNX Runtime would run the others too."""
     needed = {output.name for output in graph.output}
     kept = []
