@@ -267,6 +267,9 @@ class Decider(NamedTuple):
         if self.roommates:
             sharing = _common_sharing(np.broadcast_to(qualities.sharing, len(standard)), colleagues)
             shifts = np.maximum(shifts, sharing * self.roommates.shift(terms))
+        # A shift is no certainty, so it makes a high score weak evidence, and not evidence against.
+        # It grows from nothing at the impostors' median to its whole at their new upper anchor.
+        shifts *= np.clip(standard / (1 + shifts), 0, 1)
         return self.ratio.at(standard - shifts, terms)
 
     def thresholds(self, false_accepts: float, qualities: Qualities) -> np.ndarray:
