@@ -46,12 +46,15 @@ class ByBand(Fused):
         return super().enroll(speech.members, gender) | {"seconds": speech.seconds}
 
     def score(self, models: Sequence[Model], speech: Both, gender: str) -> np.ndarray:
-        wide, narrow = (
-            member.score([share(model, n) for model in models], speech.members[n], gender)
-            for n, member in enumerate(self.members)
-        )
         enrolled_wide = np.array([_is_mostly_wide(model["seconds"]) for model in models])
-        return np.where(enrolled_wide & _is_mostly_wide(speech.seconds), wide, narrow)
+        is_wide = enrolled_wide & _is_mostly_wide(speech.seconds)
+        scores = np.empty(is_wide.shape)
+        for number, served in enumerate([is_wide, ~is_wide]):
+            if served.any():
+                own = [share(model, number) for model in models]
+                every = self.members[number].score(own, speech.members[number], gender)
+                scores[served] = every[served]
+        return scores
 
     def pack(self, speech: Both) -> dict[str, np.ndarray]:
         return super().pack(speech.members) | {"seconds": speech.seconds}
