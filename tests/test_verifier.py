@@ -14,6 +14,7 @@ import soundfile
 from scipy import signal
 
 from dfasv.api import EnrollmentWarning, UserError, Verifier
+from dfasv.evaluation import varied_trials
 from dfasv.maths import decisions
 from dfasv.maths.bandwidth import Band
 from dfasv.maths.calibration import CalibrationOptions
@@ -171,6 +172,23 @@ def test_a_folder_of_voices_is_private_and_forgets_without_a_trace(voices, tmp_p
     write(place / "voices.json", '{"format": 9, "model": "x"}')
     with pytest.raises(UserError, match="a newer dfasv"):
         Verifier(place)
+
+
+def test_a_users_folder_with_our_names_in_it_is_not_taken_over(tmp_path, tiny):
+    own = write(tmp_path / "work/model.dfasv", "my bundle")
+    with pytest.raises(UserError, match="neither a folder of voices"):
+        Verifier(own.parent, model="gmm").enroll("ada", tiny / "my audio/ft0-enroll0.wav")
+    assert own.read_text() == "my bundle"
+
+
+def test_wide_enrollments_with_only_telephone_tests_calibrate_both_bands(random):
+    trials = np.zeros(3000, varied_trials.TRIAL)
+    trials["is_target"] = np.arange(3000) < 300
+    trials["score"] = random.normal(np.where(trials["is_target"], 4, 0))
+    trials["enroll_seconds"], trials["test_seconds"] = 20, 5
+    trials["enroll_band"], trials["test_band"] = Band.WIDE, Band.TELEPHONE
+    calibration = varied_trials.calibrate(trials, CalibrationOptions())
+    assert calibration.bands == (Band.WIDE, Band.TELEPHONE)
 
 
 @pytest.mark.parametrize("in_experiment", [False, True])

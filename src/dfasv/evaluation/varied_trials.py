@@ -29,14 +29,21 @@ MOST_SECONDS = 300  # that are read of one enrollment, or of one person's tests
 LEAST_SPEECH = 0.8  # seconds; a cut with less is dropped, as the verifier would refuse it
 FEWEST_IN_A_BAND = 200  # trials with it on both sides, for a band to count as calibrated
 FEWEST_TARGETS = 50  # trials; with fewer, the terms for length and band would only fit noise
+FEWEST_ROOMMATES = 200  # impostor trials in a simulated room, to learn from them
 NO_ROOM = -1
-NO_TRIALS = np.empty(
-    0,
-    [("score", "f8"), ("is_target", "?"), ("person", "i4")]
-    + [("enroll_seconds", "f8"), ("test_seconds", "f8")]
-    + [("enroll_band", "i1"), ("test_band", "i1")]
-    + [("in_room", "?")],
+TRIAL = np.dtype(
+    [
+        ("score", "f8"),
+        ("is_target", "?"),
+        ("person", "i4"),
+        ("enroll_seconds", "f8"),
+        ("test_seconds", "f8"),
+        ("enroll_band", "i1"),
+        ("test_band", "i1"),
+        ("in_room", "?"),
+    ]
 )
+NO_TRIALS = np.empty(0, TRIAL)
 
 
 class Block(NamedTuple):
@@ -66,7 +73,7 @@ def _in_turn(groups: Iterable[list[int]]) -> list[int]:
 
 
 def plan(key: Key, condition: Condition, options: DecisionsOptions) -> list[Block]:
-    """The models are of as many people as there are. There are no blocks without labels."""
+    """Take one model from each person in turn. There are no blocks without labels."""
     trials, random = key.trials, np.random.default_rng(options.seed)
     if not trials.measurable:
         return []
@@ -180,10 +187,12 @@ def _cuts(
     """Their lengths are spread evenly in log seconds. The longest is often all that there is."""
     if not recordings:
         return
+    shortest, _ = span
     longest = np.clip(1.5 * sum(audio.seconds for audio in recordings), *span)
     for stratum in range(count):
         share = (stratum + random.random()) / count
-        cut = stretch(recordings, span[0] * (longest / span[0]) ** share, random)
+        seconds = shortest * (longest / shortest) ** share
+        cut = stretch(recordings, seconds, random)
         narrower = random.random() < filtered
         yield from _in_bands(owner, cut, NO_ROOM, narrower)
         if rooms:
@@ -197,7 +206,7 @@ def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut
         enrollments, tests = _without_wide_band(enrollments), _without_wide_band(tests)
     if not enrollments or not tests:
         return NO_TRIALS
-    gender, scored = block.gender, np.empty((len(enrollments), len(tests)), NO_TRIALS.dtype)
+    gender, scored = block.gender, np.empty((len(enrollments), len(tests)), TRIAL)
     models = [
         system.enroll(system.represent_enrollment(c.recordings, gender), gender)
         for c in enrollments
@@ -220,7 +229,7 @@ def _score(system: System, block: Block, enrollments: list[Cut], tests: list[Cut
 def score_block(
     systems: Callable[[], Iterable[System | None]], block: Block, options: DecisionsOptions
 ) -> list[np.ndarray]:
-    """Each system's trials, as records like NO_TRIALS. The audio is read once for all."""
+    """Each system's trials, as records of TRIAL. The audio is read once for all."""
     random = np.random.default_rng([options.seed, block.number])
     enrollments: list[Cut] = []
     tests: list[Cut] = []
@@ -255,16 +264,25 @@ def _qualities(scored: np.ndarray) -> Qualities:
     )
 
 
+def _calibrated_bands(scored: np.ndarray) -> tuple[int, ...]:
+    """The bands that many trials have on both sides, or that a third of them have on one side."""
+    bands = []
+    for band in Band:
+        enrolled, tested = scored["enroll_band"] == band, scored["test_band"] == band
+        is_usual = max(enrolled.mean(), tested.mean()) >= 1 / len(Band)
+        if is_usual or np.sum(enrolled & tested) >= FEWEST_IN_A_BAND:
+            bands.append(int(band))
+    return tuple(bands)
+
+
 def calibrate(trials: np.ndarray, options: CalibrationOptions) -> Calibration | None:
     scored = trials[~trials["in_room"]]
     is_target = scored["is_target"]
     if min(is_target.sum(), (~is_target).sum()) < FEWEST_TARGETS:
         return None
-    matched = scored["test_band"][scored["test_band"] == scored["enroll_band"]]
-    bands = np.flatnonzero(np.bincount(matched) >= min(FEWEST_IN_A_BAND, len(matched) / 3))
     decider = decisions.fit(scored["score"], is_target, _qualities(scored), options)
     shared = trials[trials["in_room"] & ~trials["is_target"]]
-    if len(shared) >= FEWEST_IN_A_BAND:
+    if len(shared) >= FEWEST_ROOMMATES:
         roommates = decisions.fit_roommates(shared["score"], _qualities(shared), decider.impostors)
         decider = decider._replace(roommates=roommates)
-    return Calibration(len(np.unique(scored["person"])), tuple(bands.tolist()), decider)
+    return Calibration(len(np.unique(scored["person"])), _calibrated_bands(scored), decider)

@@ -17,6 +17,7 @@ from dfasv.systems.system import Arrays
 from dfasv.verifying.engine import Voiceprint
 
 OWNER_ONLY_FOLDER, OWNER_ONLY_FILE = 0o700, 0o600
+LOCK = ".lock"
 
 
 class Stored(NamedTuple):
@@ -42,7 +43,7 @@ def writing_privately(path: Path) -> Iterator[IO[bytes]]:
 def exclusively(folder: Path) -> Iterator[None]:
     """Wait until no one else writes here, and clear away what a killed writer left."""
     make_private(folder)
-    handle = os.open(folder / ".lock", os.O_RDWR | os.O_CREAT, OWNER_ONLY_FILE)
+    handle = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, OWNER_ONLY_FILE)
     try:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX)

@@ -34,8 +34,10 @@ def _is_unused(folder: Path) -> bool:
     """Whether a folder is empty, but for what a first enrollment has begun to write."""
     if not folder.is_dir():
         return False
-    visible = {name for name in os.listdir(folder) if not name.startswith(".")}
-    return visible <= {MODEL, SPEAKERS, RECORD}
+    names = os.listdir(folder)
+    # The lock comes before all else, so without it these names would be a user's own files.
+    ours = {MODEL, SPEAKERS, RECORD} if storage.LOCK in names else set()
+    return all(name in ours or name.startswith(".") for name in names)
 
 
 class Voices(Roster):
@@ -160,7 +162,8 @@ class Voices(Roster):
         seconds[engine.band(heard)] = heard.seconds
         floor = heard.floor
         if earlier:
-            floor = np.average([earlier.floor, floor], 0, [earlier.seconds, heard.seconds])
+            weights = earlier.seconds, heard.seconds
+            floor = np.average([earlier.floor, floor], axis=0, weights=weights)
             before = storage.read_speech(self._file(name))
             speech = {key: np.concatenate([before[key], speech[key]]) for key in speech}
             seconds += storage.read_voiceprint(self._file(name)).notes["seconds_by_band"]
