@@ -171,6 +171,39 @@ def test_every_mask_of_campplus_is_computed_by_segment():
     assert "AveragePool" not in kinds
 
 
+@needs_shared("models/campplus.onnx")
+def test_an_export_may_list_its_weights_as_inputs(voice):
+    model = onnx.load(CAMPPLUS)
+    for tensor in model.graph.initializer:
+        listed = onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        model.graph.input.append(listed)
+    vector = Network(model.SerializeToString(), "listed").embed(voice, 16000)
+    np.testing.assert_allclose(vector, Network.open(str(CAMPPLUS)).embed(voice, 16000), atol=1e-5)
+
+
+def test_the_default_network_is_asked_for_without_a_token_or_telemetry(tmp_path):
+    requests = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append((self.command, self.headers["Authorization"]))
+            self.send_error(404)
+
+        do_GET = do_HEAD
+
+    program = "import huggingface_hub.constants, dfasv.api; dfasv.api.Verifier(model='campplus')"
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        environment = {k: v for k, v in ENVIRONMENT.items() if not k.startswith("HF_")} | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path),
+            "HF_TOKEN": "hf_made_up",
+        }
+        subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+        server.shutdown()
+    assert requests == [("HEAD", None)]
+
+
 def open_in_a_new_process(name, home, **settings):
     """The hub's library reads its settings once, when it is imported."""
     program = (

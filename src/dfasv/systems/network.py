@@ -1,7 +1,6 @@
 """A pretrained speaker network in an ONNX file, which turns a recording into one vector."""
 
 import math
-import os
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -17,6 +16,7 @@ from dfasv.maths.features import find_speech
 from dfasv.settings import Options, setting
 from dfasv.systems.extractor import Extracted, Extractor
 from dfasv.systems.hub import read_network
+from dfasv.systems.runtime import open_session
 
 LONGEST_PIECE = 40  # seconds; a longer recording is cut up, which bounds the memory
 SHORTEST_PIECE = 0.5  # seconds; a shorter recording is repeated, as networks need several frames
@@ -105,15 +105,12 @@ def _completed(options: NetworkOptions, metadata: dict[str, str], name: str) -> 
     return options
 
 
-def _open_session(content: bytes, options: NetworkOptions, threads: int) -> tuple[Any, bool]:
+def _rewritten_session(content: bytes, options: NetworkOptions, threads: int) -> tuple[Any, bool]:
     """The session, which runs without any final ReLU, and whether there was one."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports home unless this is set before it loads
     import onnx
-    import onnxruntime
 
     from dfasv.systems import network_graph, network_images
 
-    onnxruntime.disable_telemetry_events()  # on Windows it has a second way to report
     model = onnx.load_from_string(content)
     is_campplus = network_graph.mask_by_segment(model)
     had_relu = network_graph.drop_final_relu(model)
@@ -121,12 +118,7 @@ def _open_session(content: bytes, options: NetworkOptions, threads: int) -> tupl
         network_graph.use_integers(model)
     elif is_campplus:
         network_images.as_images(model)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = threads
-    settings.enable_mem_pattern = False  # it would plan the memory again for each new length
-    settings.log_severity_level = 4  # errors arrive as exceptions
-    processor = ["CPUExecutionProvider"]
-    return onnxruntime.InferenceSession(model.SerializeToString(), settings, processor), had_relu
+    return open_session(model.SerializeToString(), threads), had_relu
 
 
 @lru_cache(maxsize=4)
@@ -159,7 +151,7 @@ class Network(Extractor):
         options = options or NetworkOptions()
         self.content, self.name = content, name
         try:
-            self._session, self._had_relu = _open_session(content, options, threads)
+            self._session, self._had_relu = _rewritten_session(content, options, threads)
         except Exception as error:  # the two libraries' errors share no other base class
             raise UserError(f"{name}: not a whole ONNX model in one file ({error})") from None
         metadata = self._session.get_modelmeta().custom_metadata_map

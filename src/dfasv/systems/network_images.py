@@ -10,6 +10,7 @@ from dfasv.systems.network_graph import attribute, replace_nodes
 
 TO_IMAGE, FROM_IMAGE = "shape-of-an-image", "shape-of-frames"
 SHAPES = {TO_IMAGE: [0, 0, 1, -1], FROM_IMAGE: [0, 0, -1]}  # In a Reshape, 0 keeps a size.
+WEIGHTS_APART = 4  # the first version of ONNX in which weights need not be inputs
 USUAL_EPSILON = 1e-5  # of a batch normalization
 
 
@@ -17,6 +18,10 @@ def as_images(model: ModelProto) -> None:
     """The result stays the same."""
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
+    # Some exports also list their weights as inputs, with the shapes that are changed below.
+    for weights in [each for each in graph.input if each.name in stored]:
+        graph.input.remove(weights)
+    model.ir_version = max(model.ir_version, WEIGHTS_APART)
     for name, shape in SHAPES.items():
         graph.initializer.append(numpy_helper.from_array(np.array(shape), name))
     twins: dict[str, str] = {}
@@ -26,13 +31,14 @@ def as_images(model: ModelProto) -> None:
         if frames and node.op_type == "Conv" and frames[0] not in twins:
             twins[frames[0]] = f"{frames[0]}/image"
             nodes.append(helper.make_node("Reshape", [frames[0], TO_IMAGE], [twins[frames[0]]]))
-        if not frames or not twins.keys() >= set(frames):
+        if not frames or any(name not in twins for name in frames):
             nodes.append(node)
             continue
         twin = NodeProto()
         twin.CopyFrom(node)
         twin.input[: len(frames)] = [twins[name] for name in frames]
-        twin.output[0] = twins[node.output[0]] = f"{node.output[0]}/image"
+        twin.output[0] = f"{node.output[0]}/image"
+        twins[node.output[0]] = twin.output[0]
         if node.op_type == "Conv":
             _add_height(twin, stored[node.input[1]])
         elif node.op_type == "BatchNormalization":
@@ -44,7 +50,7 @@ def as_images(model: ModelProto) -> None:
 
 def _frames_of(node: NodeProto, stored: dict[str, TensorProto]) -> list[str]:
     """The inputs that twins can stand for. There are none if the node cannot work on twins."""
-    has_weights = stored.keys() >= set(node.input[1:])
+    has_weights = all(name in stored for name in node.input[1:])
     match node.op_type:
         case "Conv" if has_weights and len(attribute(node, "kernel_shape", [])) == 1:
             return node.input[:1]

@@ -79,7 +79,10 @@ def _is_network(model: str) -> bool:
 @lru_cache(2)
 def _open_network(model: str, _version: str | None) -> Bundle:
     try:
-        content = hub.read_network(CAMPPLUS_ON_HUB if model == CAMPPLUS else model)
+        if model == CAMPPLUS:
+            content = hub.read_network(CAMPPLUS_ON_HUB, anonymous=True)
+        else:
+            content = hub.read_network(model)
     except hub.HubError as error:
         raise UserError(
             f"{error} as --model. Or use --model {GMM}, which needs no download"
