@@ -36,15 +36,15 @@ def main() -> None:
     private_recipe(given.work)
     apart(as_wav, given.data, Path("wav"))
     cost = accuracy("ivector", "ours", given.nj)  # This also compiles the kernels.
-    stage_3 = *recipe("ivector", "ours", given.nj), "--stage=3", "--stop-stage=3"
+    stage_3 = [*recipe("ivector", "ours", given.nj), "--stage=3", "--stop-stage=3"]
     ours = median(*stage_3, anew=["exp/ours/extractors", "exp/ours/vectors"])
     print(f"dfasv: {ours.seconds:.2f} s, minDCF {cost}", flush=True)
 
-    theirs = "data/ours", "kaldi", given.nj
-    features = median(KALDI, "ivector_features", *theirs)
+    arguments = ["data/ours", "kaldi", given.nj]
+    features = median(KALDI, "ivector_features", *arguments)
     for iterations in given.iterations:
-        training = timed(KALDI, "extractor", *theirs, ITERATIONS=str(iterations))
-        seconds = features.seconds + training.seconds + timed(KALDI, "ivectors", *theirs).seconds
+        training = timed(KALDI, "extractor", *arguments, ITERATIONS=str(iterations))
+        seconds = features.seconds + training.seconds + timed(KALDI, "ivectors", *arguments).seconds
         for part in SETS:
             shutil.copy(f"kaldi/{part}.xvector.scp", f"wav/{part}/xvector.scp")
         cost = accuracy("xvector", f"kaldi-{iterations}", given.nj)

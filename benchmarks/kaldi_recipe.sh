@@ -3,8 +3,8 @@
 #
 #   kaldi_recipe.sh STEP DATA WORK NJ
 #
-# STEP is features, ubm, em, select, enroll or score. For i-vectors it is ivector_features,
-# extractor and then ivectors.
+# STEP is features (or lists), ubm, em, select, enroll or score. For i-vectors it is
+# ivector_features, extractor and then ivectors.
 # DATA holds background/, enroll/, test/ and trials, as stage 1 writes them. Kaldi gets its best:
 # no dither, NJ processes, features stored once, and Gaussian selection wherever it applies.
 set -euo pipefail

@@ -97,9 +97,14 @@ def fit(
 def apply(fitted: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """(N,) log(floor + exp(weights · scores + offset)), for (N, systems) and a result of `fit`."""
     weights, offset, floor = fitted[:-2], fitted[-2], fitted[-1]
+    return floored(scores @ weights + offset, floor)
+
+
+def floored(line: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
+    """log(floor + exp(line))."""
     # The floor may be 0, and a test without speech has a score of NaN.
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.logaddexp(np.log(floor), scores @ weights + offset)
+        return np.logaddexp(np.log(floor), line)
 
 
 def cross_validate(

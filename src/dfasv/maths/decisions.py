@@ -7,7 +7,8 @@ One table of standardized scores then gives the threshold for any false-accept r
 regression gives the likelihood ratio (quality measures; Mandasari et al., 2013).
 
 Impostors also score higher where people share a room, a microphone or their words. Two signs of
-that lower the standardized score: the two sides' noise floors, and the colleagues' scores.
+that lower the standardized score: the two sides' noise floors, and the test's scores on the
+colleagues, who are the people enrolled in the same folder.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,8 @@ NEIGHBOURHOOD = 0.4  # in log seconds; trials this far from a point of the grid 
 ANCHORS = (0.5, 0.985)  # the impostors' quantiles that are made the same at every point
 UPPER_ANCHOR = NormalDist().inv_cdf(ANCHORS[1])  # in standard deviations
 PRIOR_TRIALS = 500  # a point with so few impostor trials keeps half of the overall quantiles
+SPREAD_ITERATIONS, LONGEST_STEP = 20, 15  # the second keeps an outlier from throwing the fit
+LONGEST_PERCENTILE = 97  # of the trials' lengths; the few longer ones would fit badly
 LEAST_SLOPE = 0.05  # a higher score must never give a lower ratio
 FEWEST_COLLEAGUES = 3
 BAND_PAIRS = len(Band) ** 2
@@ -67,21 +70,28 @@ class Qualities(NamedTuple):
     sharing: np.ndarray | float = 0.0  # from 0 to 1, how far the two sides sound like one room
 
 
-def _on_grid(qualities: Qualities, longest: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The number of each trial's pair of bands, and its two lengths in log seconds.
+class Places(NamedTuple):
+    """Qualities as the fit takes them."""
 
-    Speech that is longer than any in the fit counts as the longest.
-    """
+    band_pair: np.ndarray  # a number for each combination of two bands
+    log_enroll: np.ndarray  # log seconds
+    log_test: np.ndarray
+
+
+def _places(qualities: Qualities, longest: np.ndarray) -> Places:
+    """Speech that is longer than any in the fit counts as the longest."""
     enroll, test, enroll_band, test_band, _ = np.broadcast_arrays(*map(np.atleast_1d, qualities))
-    bands = len(Band) * enroll_band.astype(int) + test_band
-    return bands, np.log(np.clip(enroll, 1, longest[0])), np.log(np.clip(test, 1, longest[1]))
+    band_pair = len(Band) * enroll_band.astype(int) + test_band
+    enroll, test = np.clip(enroll, 1, longest[0]), np.clip(test, 1, longest[1])
+    return Places(band_pair, np.log(enroll), np.log(test))
 
 
 def _terms(qualities: Qualities, longest: np.ndarray) -> np.ndarray:
     """(N, terms). Errors of estimation fall as 1/√seconds, and models sharpen with log seconds."""
-    bands, enroll, test = _on_grid(qualities, longest)
+    bands, enroll, test = _places(qualities, longest)
     one, short_enroll, short_test = np.ones(len(bands)), np.exp(-enroll / 2), np.exp(-test / 2)
-    columns = [one, short_enroll, short_test, short_enroll * short_test, enroll / 5]
+    sharpness = enroll / 5  # Like the other terms, it lies between 0 and about 1.
+    columns = [one, short_enroll, short_test, short_enroll * short_test, sharpness]
     for pair in range(1, BAND_PAIRS):
         columns += [np.where(bands == pair, term, 0) for term in (one, short_enroll, short_test)]
     return np.column_stack(columns)
@@ -99,32 +109,51 @@ def _log_spread(terms: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """
     terms, squares = terms[residuals > 0], residuals[residuals > 0] ** 2
     weights = _regress(terms, np.full(len(squares), 0.5 * np.log(squares.mean())))
-    for _ in range(20):
+    for _ in range(SPREAD_ITERATIONS):
         fitted = terms @ weights
-        weights = _regress(terms, fitted + np.minimum(squares / np.exp(2 * fitted) - 1, 30) / 2)
+        step = (squares / np.exp(2 * fitted) - 1) / 2
+        weights = _regress(terms, fitted + np.minimum(step, LONGEST_STEP))
     return weights
 
 
-def _local_anchors(scores: np.ndarray, places: tuple[np.ndarray, ...]) -> np.ndarray:
+def _fit_trend(scores: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The terms' weights in the scores' mean, and in the log of their spread."""
+    mean = _regress(terms, scores)
+    return mean, _log_spread(terms, scores - terms @ mean)
+
+
+def _detrended(
+    scores: np.ndarray, terms: np.ndarray, mean: np.ndarray, log_spread: np.ndarray
+) -> np.ndarray:
+    return (scores - terms @ mean) / np.exp(terms @ log_spread)
+
+
+def _weighted_anchors(rising: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The quantiles at ANCHORS of scores that are sorted and weighted."""
+    cumulative = np.cumsum(weights)
+    return np.interp(np.multiply(ANCHORS, cumulative[-1]), cumulative, rising)
+
+
+def _local_anchors(scores: np.ndarray, places: Places) -> np.ndarray:
     """(band pairs, enroll grid, test grid, 2) the scores' quantiles around each point."""
     order, overall = np.argsort(scores), np.quantile(scores, ANCHORS)
-    scores, (bands, enroll, test) = scores[order], (column[order] for column in places)
+    scores = scores[order]
+    bands, enroll, test = (column[order] for column in places)
     anchors = np.empty((BAND_PAIRS, len(ENROLL_GRID), len(TEST_GRID), 2))
     for band, row, column in np.ndindex(anchors.shape[:3]):
         own = bands == band
         distances = np.hypot(enroll[own] - ENROLL_GRID[row], test[own] - TEST_GRID[column])
-        below = np.cumsum(np.exp(-0.5 * (distances / NEIGHBOURHOOD) ** 2))
-        weight = below[-1] if own.any() else 0
-        local = overall
-        if weight > 1:
-            local = np.interp(np.multiply(ANCHORS, weight), below, scores[own])
-        trust = weight / (weight + PRIOR_TRIALS)
+        weights = np.exp(-0.5 * (distances / NEIGHBOURHOOD) ** 2)
+        trials = weights.sum()
+        local = _weighted_anchors(scores[own], weights) if trials > 1 else overall
+        trust = trials / (trials + PRIOR_TRIALS)
         anchors[band, row, column] = trust * local + (1 - trust) * overall
     return anchors
 
 
 def _shares(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(N, grid) the weights of linear interpolation."""
+    # Interpolating between 1 at one point and 0 at all the others gives that point's weight.
     return np.column_stack([np.interp(values, grid, unit) for unit in np.eye(len(grid))])
 
 
@@ -136,26 +165,25 @@ class Impostors(NamedTuple):
     log_spread: np.ndarray  # (terms,)
     anchors: np.ndarray
 
-    def detrended(self, scores: np.ndarray, qualities: Qualities) -> np.ndarray:
-        terms = _terms(qualities, self.longest)
-        return (scores - terms @ self.mean) / np.exp(terms @ self.log_spread)
-
     def standardized(self, scores: np.ndarray, qualities: Qualities) -> np.ndarray:
         """0 at the impostors' median, and 1 at their upper anchor."""
-        bands, enroll, test = _on_grid(qualities, self.longest)
+        bands, enroll, test = _places(qualities, self.longest)
         rows, columns = _shares(ENROLL_GRID, enroll), _shares(TEST_GRID, test)
+        # n is the trial, b the bands, e and t the places on the two grids, and q the anchor.
         by_band = np.einsum("ne,betq,nt->nbq", rows, self.anchors, columns, optimize=True)
         middle, high = by_band[np.arange(len(bands)), bands].T
-        return (self.detrended(scores, qualities) - middle) / (high - middle)
+        detrended = _detrended(scores, _terms(qualities, self.longest), self.mean, self.log_spread)
+        return (detrended - middle) / (high - middle)
 
 
 def fit_impostors(scores: np.ndarray, qualities: Qualities) -> Impostors:
-    longest = np.array([np.percentile(seconds, 97) for seconds in qualities[:2]])
+    lengths = np.array([qualities.enroll_seconds, qualities.test_seconds])
+    longest = np.percentile(lengths, LONGEST_PERCENTILE, axis=1)
     terms = _terms(qualities, longest)
-    mean = _regress(terms, scores)
-    trend = Impostors(longest, mean, _log_spread(terms, scores - terms @ mean), np.empty(0))
-    places = _on_grid(qualities, longest)
-    return trend._replace(anchors=_local_anchors(trend.detrended(scores, qualities), places))
+    mean, log_spread = _fit_trend(scores, terms)
+    detrended = _detrended(scores, terms, mean, log_spread)
+    anchors = _local_anchors(detrended, _places(qualities, longest))
+    return Impostors(longest, mean, log_spread, anchors)
 
 
 class Roommates(NamedTuple):
@@ -172,9 +200,7 @@ class Roommates(NamedTuple):
 
 def fit_roommates(scores: np.ndarray, qualities: Qualities, impostors: Impostors) -> Roommates:
     standard = impostors.standardized(scores, qualities)
-    terms = _terms(qualities, impostors.longest)
-    mean = _regress(terms, standard)
-    return Roommates(mean, _log_spread(terms, standard - terms @ mean))
+    return Roommates(*_fit_trend(standard, _terms(qualities, impostors.longest)))
 
 
 def _colleagues_shift(colleagues: np.ndarray) -> float:
@@ -207,7 +233,7 @@ class Ratio(NamedTuple):
     def at(self, standard: np.ndarray, terms: np.ndarray) -> np.ndarray:
         slope = np.maximum(terms @ self.slope, LEAST_SLOPE)
         line = slope * standard + terms @ self.offset
-        return calibration.apply(np.array([1, 0, self.floor]), line[:, None])
+        return calibration.floored(line, self.floor)
 
 
 def fit_ratio(
@@ -267,8 +293,8 @@ class Decider(NamedTuple):
         if self.roommates:
             sharing = _common_sharing(np.broadcast_to(qualities.sharing, len(standard)), colleagues)
             shifts = np.maximum(shifts, sharing * self.roommates.shift(terms))
-        # A shift is no certainty, so it makes a high score weak evidence, and not evidence against.
-        # It grows from nothing at the impostors' median to its whole at their new upper anchor.
+        # A shared room should make a high score weak evidence, and not evidence against. So a score
+        # is unchanged below 0, divided by 1 + shift up to 1 + shift, and lowered by shift above.
         shifts *= np.clip(standard / (1 + shifts), 0, 1)
         return self.ratio.at(standard - shifts, terms)
 

@@ -16,7 +16,9 @@ from dfasv.maths.enrollment import MapOptions
 BATCH = 256  # recordings whose posteriors are in memory at once
 
 
-def _means_and_covariances(precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, ...]:
+def _means_and_covariances(
+    precision: np.ndarray, scaled_mean: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Solve and invert each precision by Cholesky's method, which takes half of NumPy's time.
 
     Only the upper half of each covariance is filled in.
@@ -24,9 +26,9 @@ def _means_and_covariances(precision: np.ndarray, pull: np.ndarray) -> tuple[np.
     from scipy.linalg import get_lapack_funcs
 
     solve, invert = get_lapack_funcs(("posv", "potri"), [precision])
-    means, covariances = np.empty_like(pull), np.empty_like(precision)
+    means, covariances = np.empty_like(scaled_mean), np.empty_like(precision)
     for row in range(len(precision)):
-        root, means[row], _ = solve(precision[row], pull[row])
+        root, means[row], _ = solve(precision[row], scaled_mean[row])
         covariances[row], _ = invert(root)
     return means, covariances
 
@@ -61,7 +63,7 @@ class FactorModel:
         return np.concatenate([self._halved(part.mT @ part) for part in parts])
 
     def _posterior(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (P, K, K) precision of the factors x under a unit prior, and precision · mean."""
+        """For P recordings, the (P, K, K) precision of the factors x, and precision · mean."""
         rank = self.directions.shape[2]
         precision = (counts @ self._products).take(self._place_in_half, axis=1)
         precision += np.eye(rank, dtype=np.float32)
@@ -73,20 +75,21 @@ class FactorModel:
 
     def improved(self, counts: np.ndarray, offsets: np.ndarray) -> "FactorModel":
         """One EM iteration of factor analysis."""
-        count, dim, rank = self.directions.shape
+        rank = self.directions.shape[2]
         factors, moments = [], []
         for start in range(0, len(counts), BATCH):
             batch = slice(start, start + BATCH)
-            precision, pull = self._posterior(counts[batch], offsets[batch])
-            x, covariance = _means_and_covariances(precision, pull)
+            precision, scaled_mean = self._posterior(counts[batch], offsets[batch])
+            x, covariance = _means_and_covariances(precision, scaled_mean)
             factors.append(x[..., 0])
             moments.append(self._halved(covariance + x * x.mT))
-        second = counts.T @ np.concatenate(moments)
-        cross = (offsets.T @ np.concatenate(factors)).reshape(count, dim, rank)
-        ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no piece used
+        # The M-step solves U_g · Σ n_g E[x x'] = Σ f_g E[x]' for each Gaussian g.
+        second_moments = counts.T @ np.concatenate(moments)
+        cross_moments = (offsets.T @ np.concatenate(factors)).reshape(self.directions.shape)
+        ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no recording used
         rows = [
-            np.linalg.solve(second[g][self._place_in_half] + ridge, cross[g].T).T
-            for g in range(count)
+            np.linalg.solve(second[self._place_in_half] + ridge, cross.T).T
+            for second, cross in zip(second_moments, cross_moments, strict=True)
         ]
         return FactorModel(np.ascontiguousarray(rows))
 

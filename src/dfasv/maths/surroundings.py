@@ -10,8 +10,8 @@ from dfasv.maths.cepstra import MfccOptions
 from dfasv.maths.features import DECIBEL, DIGITAL_SILENCE
 
 QUIET_SHARE, FEWEST_QUIET = 0.08, 8  # A recording's quietest frames count as its pauses.
-# For each band, the dB between two noise floors up to which they are taken for one room's, and
-# from which on they are not. A telephone's filter and codec make all floors more alike.
+# Floors that are closer than the first number of dB are one room's, and those beyond the second
+# are two rooms'. A telephone's filter and codec make all floors more alike.
 LIMITS = {Band.WIDE: (2.5, 4.0), Band.NARROW: (2.5, 4.0), Band.TELEPHONE: (1.5, 2.5)}
 
 

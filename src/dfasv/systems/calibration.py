@@ -27,6 +27,7 @@ class Calibration:
     @classmethod
     def of_scores_alone(cls, weights: list[float]) -> "Calibration":
         """An experiment of format 1 recorded nothing else, and has always given decisions."""
+        # The number of speakers is unknown, so this claims the least that allows decisions.
         return cls(FEWEST_SPEAKERS, bands=(Band.WIDE,), weights=tuple(weights))
 
     def ratios(

@@ -55,12 +55,12 @@ class Engine(NamedTuple):
 
     def gender(self, heard: Heard, given: str | None) -> str:
         genders = self.system.genders
-        if given and POOLED not in genders and given not in genders:
+        if given and given in genders:
+            return given
+        if given and POOLED not in genders:
             raise UserError(
                 f"{self.name} has no UBM for the gender {given}; train one on such speakers"
             )
-        if given and given in genders:
-            return given
         if len(genders) == 1:
             return genders[0]
         return self.system.likeliest_gender(self.recordings(heard))
@@ -120,7 +120,10 @@ class Engine(NamedTuple):
     def odd_ones(
         self, parts: Sequence[Heard], earlier: Voiceprint | None, gender: str
     ) -> list[int]:
-        """Which parts of an enrollment do not sound like the others, or like the earlier speech."""
+        """Which parts of an enrollment do not sound like the others, or like the earlier speech.
+
+        Only the first MOST_COMPARED parts are looked at.
+        """
         calibration = self.require_calibration()
         parts = parts[:MOST_COMPARED]
 

@@ -15,7 +15,9 @@ def warm_up() -> None:
 
     # numba spends a quarter of its start on importing this, to look for a BLAS that no kernel uses.
     # An entry of None makes that import fail at once, which numba allows for.
-    is_hidden = sys.modules.setdefault(LINEAR_ALGEBRA, None) is None  # type: ignore[arg-type]
+    is_hidden = LINEAR_ALGEBRA not in sys.modules
+    if is_hidden:
+        sys.modules[LINEAR_ALGEBRA] = None  # type: ignore[assignment]
     try:
         spectra.power()
     finally:
