@@ -91,7 +91,8 @@ def test_verify_tells_accept_reject_and_error_apart(copied, tmp_path):
 
 def test_best_needs_no_labels_and_can_borrow_a_calibration(fresh, corpus, tiny):
     script = fresh.folder / "local/best.sh"
-    write(script, re.sub(r"variants=wide.*", "variants=linear,plain", script.read_text()))
+    fewer = script.read_text().replace("wide,linear,fast,plain", "linear,plain")
+    write(script, fewer.replace("(2 2 2 1)", "(2 1)"))
     write(fresh.folder / "small/ubm.conf", "--num-gauss=8\n")
     fresh.run(
         "--corpus", "kaldi", "--corpus-dir", corpus, "--conf", "small", script="local/best.sh"
@@ -100,7 +101,7 @@ def test_best_needs_no_labels_and_can_borrow_a_calibration(fresh, corpus, tiny):
     members = [fresh.scores(f"{v}+map+asnorm") for v in ("linear", "plain")]
     trial, audio = ("ft0", "ft0-test0"), corpus / "my audio/ft0-test0.wav"
     assert fresh.scores("best")[trial] == pytest.approx(
-        np.mean([member[trial] for member in members])
+        np.average([member[trial] for member in members], weights=[2, 1])
     )
     assert Verifier(fresh.exp).verify("ft0", audio).score == pytest.approx(
         fresh.scores("best")[trial], abs=1e-4

@@ -167,17 +167,18 @@ class Verifier:
         self, speaker: str, heard: Heard, voiceprint: Voiceprint, earlier: Voiceprint | None
     ) -> list[str]:
         doubts = [f"{name} holds no speech, and was left out" for name in heard.passed_over]
-        if voiceprint.seconds < SHORT_SECONDS:
+        seconds = round(voiceprint.seconds, 1)  # as it is shown
+        if seconds < SHORT_SECONDS:
             doubts.append(
-                f"the enrollment is short: {speaker} has {voiceprint.seconds:.1f} s of speech, and "
+                f"the enrollment is short: {speaker} has {seconds:.1f} s of speech, and "
                 f"with under {SHORT_SECONDS} s will be missed more often; give more with --add"
             )
         engine = self._roster.engine()
         parts = []
         for clip, audio in zip(heard.clips, heard.recordings, strict=True):
-            seconds = speech_seconds([audio])
-            if seconds >= LEAST_SECONDS:
-                parts.append(Heard([clip], [audio], seconds, heard.band, []))
+            spoken = speech_seconds([audio])
+            if spoken >= LEAST_SECONDS:
+                parts.append(Heard([clip], [audio], spoken, heard.band, []))
         if not (engine.decides and parts):
             return doubts
         odd = engine.odd_ones(parts, earlier, voiceprint.gender)

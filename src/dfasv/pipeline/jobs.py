@@ -102,6 +102,11 @@ class Runner:
         try:
             yield from parallel(calls)
         except Exception as error:
+            if not self.scheduler:
+                from dfasv.pipeline.pool import end_workers
+
+                # Waiting jobs must not be sent off once the script and its functions are gone.
+                end_workers(wait=False)
             lost = isinstance(error, BrokenExecutor | CancelledError)
             if lost or type(error).__module__.startswith("distributed"):
                 raise UserError(

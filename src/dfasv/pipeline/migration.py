@@ -19,7 +19,13 @@ from dfasv.systems.design import Design
 
 # Settings that format 1 did not have, with the values that do what it did.
 FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
-    "dfa": {"restraint_seconds": 0.0, "longest_move": 0.0, "standardize": False, "held_out": False},
+    "dfa": {
+        "restraint_seconds": 0.0,
+        "least_seconds": 0.0,
+        "longest_move": 0.0,
+        "standardize": False,
+        "held_out": False,
+    },
     "mllr": {"ubm_weight": 0.0, "map_relevance": 0.0, "realignments": 0, "standardize": False},
 }
 HEADING = "# This experiment was made with these settings. Delete a line for today's default.\n"
