@@ -19,3 +19,4 @@ for z in $sizes; do
 done
 stages 6 7 --adapter "$full" --negatives 6,12,36 "${paper[@]}"
 stages 6 8 --adapter "$full,$simplified" "${paper[@]}"
+echo "These adapters now have the paper's form. ./run.sh makes map+lr-mvse in the default form again."

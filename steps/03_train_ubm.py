@@ -7,13 +7,25 @@ Stage 3: a universal background model for each gender, or a pooled one, as a Kal
 
 from collections import defaultdict
 
-from dfasv.commands import Parser, run
+from dfasv.commands import Parser, run, say
 from dfasv.errors import UserError
 from dfasv.formats.archives import write_gmm
 from dfasv.formats.datadir import POOLED
 from dfasv.maths.em import UbmOptions
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.ubm_training import train
+
+AMPLE_FRAMES = 100  # for each Gaussian; with fewer, a smaller UBM usually does better
+
+
+def remark_on_size(lengths: dict[str, dict[str, int]], gaussians: int) -> str | None:
+    suited = min(sum(own.values()) for own in lengths.values()) // AMPLE_FRAMES
+    if suited >= gaussians:
+        return None
+    return (
+        f"The background has little speech for {gaussians} Gaussians. A --num-gauss of {suited} or "
+        "less in conf/ubm.conf may do better."
+    )
 
 
 def main() -> None:
@@ -42,6 +54,9 @@ def main() -> None:
             ubms = train(output, stored.features, lengths, dimensions["background"], options)
             for group, ubm in ubms.items():
                 write_gmm(output.file(f"{group}/final.dubm"), ubm)
+            if remark := remark_on_size(lengths, options.num_gauss):
+                output.notes["remarks"] = [remark]
+                say(f"  {remark}")
             output.finish()
 
 

@@ -66,7 +66,8 @@ def main() -> None:
             size = min(map(len, cohorts.values()))
             if size < options.cohort_size:
                 remark = (
-                    f"B is capped from {options.cohort_size} to {size} by the background's size."
+                    f"The cohort size is capped: the background gives some models only {size} "
+                    f"speakers, and not {options.cohort_size}."
                 )
                 output.notes["remarks"] = [remark]
                 say(f"  {remark}")

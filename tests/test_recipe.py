@@ -33,7 +33,7 @@ def test_outputs_and_a_rerun_that_changes_nothing(finished, tiny):
     listed = [tuple(line.split()[:2]) for line in (tiny / "trials").read_text().splitlines()]
     assert list(finished.scores("map+lr-mvse")) == listed
     assert finished.results().eer.max() < 40
-    assert "B is capped from 20 to 6" in (finished.exp / "report.html").read_text()
+    assert "only 6 speakers, and not 20" in (finished.exp / "report.html").read_text()
     before = snapshot(finished)
     output = finished.run()
     assert output.startswith("experiment tiny")

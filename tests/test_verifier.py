@@ -72,6 +72,7 @@ def test_colleagues_are_told_apart_with_no_training(tmp_path):
 
     verifier = Verifier(place)
     assert not verifier.verify("ada", bob[3]).accepted
+    assert verifier.verify("bob", bob[3]) and not verifier.verify("ada", bob[3])
     assert verifier.same(ada[0], bob[0]) == verifier.same(bob[0], ada[0])
     alone, among_two = verifier.verify("bob", bob[3], 0.005), verifier.identify(bob[3], 0.01)[0]
     assert among_two.threshold == pytest.approx(alone.threshold)
@@ -149,6 +150,19 @@ def test_added_recordings_count_as_if_given_at_once(voices, copied, tiny, in_exp
         verifier.enroll("parts", soundfile.read(second), add=True)
     whole, parts = (verifier.verify(name, test) for name in ("whole", "parts"))
     assert parts.llr == pytest.approx(whole.llr, abs=1e-4)
+    with pytest.warns(EnrollmentWarning, match="is short"):  # A second copy adds nothing.
+        verifier.enroll("parts", second, add=True)
+    assert verifier.verify("parts", [test, soundfile.read(test)]) == parts
+
+
+def test_slips_in_a_command_are_named(voices, tmp_path, tiny):
+    place, files = tmp_path / "voices", sorted(tiny.glob("my audio/ft0-*"))
+    assert "name before their files" in dfasv("enroll", place, *files, status=2)
+    assert "0.01 for 1%" in dfasv("verify", place, "ada", files[0], "--false-accepts=1%", status=2)
+    with pytest.raises(UserError, match="did you mean ada.*dfasv list"):
+        voices.forget("adah")
+    with pytest.warns(EnrollmentWarning, match="a new person .did you mean ada"):
+        voices.enroll("adah", files, add=True)
 
 
 def test_a_folder_of_voices_is_private_and_forgets_without_a_trace(voices, tmp_path, tiny, bundle):

@@ -45,6 +45,10 @@ class Verdict(NamedTuple):
     score: float  # as in exp/NAME/scores/SYSTEM/scores
     speech_seconds: float
 
+    def __bool__(self) -> bool:
+        """Without this, a tuple is true, and `if verifier.verify(...)` would admit everyone."""
+        return self.accepted
+
 
 def _public(method: Callable[P, R]) -> Callable[P, R]:
     """One BLAS thread gives the recipe's own scores, and a file's fault becomes a UserError."""
@@ -64,7 +68,7 @@ def _public(method: Callable[P, R]) -> Callable[P, R]:
 
 
 def _open(place: Place | None, system: str | None, model: Place | None) -> Roster:
-    folder = Path(os.path.abspath(place)) if place is not None else None
+    folder = Path(os.path.abspath(os.path.expanduser(place))) if place is not None else None
     if folder and not (folder / "voices.json").exists():
         is_experiment = any((folder / name).exists() for name in ("experiment.json", "scores"))
         if is_experiment or (folder.parent.name == "exp" and not model):
@@ -161,6 +165,10 @@ class Verifier:
             voiceprint = roster.store(speaker, heard, gender, add=earlier is not None)
         for doubt in self._doubts(speaker, heard, voiceprint, earlier):
             warnings.warn(doubt, EnrollmentWarning, stacklevel=3)
+        if add and not exists:
+            guess = near(speaker, set(roster.names()) - {speaker})
+            doubt = f"{speaker} was not enrolled before, and is now a new person{guess}"
+            warnings.warn(doubt, EnrollmentWarning, stacklevel=3)
         return voiceprint.gender
 
     def _doubts(
@@ -204,8 +212,10 @@ class Verifier:
     def forget(self, speaker: str) -> None:
         """Remove all that is stored about a speaker."""
         if not self._roster.has_added(_checked_name(speaker)):
-            self._voiceprint(speaker)  # This raises the error for a name that is not known at all.
-            raise UserError(f"{speaker} is in the experiment's corpus; take them out of that")
+            if self._roster.find(speaker):
+                raise UserError(f"{speaker} is in the experiment's corpus; take them out of that")
+            guess = near(speaker, self._roster.names())
+            raise UserError(f"{speaker} is not enrolled{guess}; dfasv list shows who is")
         with self._roster.writing():
             self._roster.forget(speaker)
 
@@ -264,8 +274,8 @@ class Verifier:
             thresholds = calibration.thresholds(false_accepts / len(claimed), qualities)
         else:
             raise UserError(
-                f"--false-accepts cannot be {false_accepts}; write a share between 0 and 1, as in "
-                "0.01 for 1%"
+                f"--false-accepts cannot be {false_accepts!r}; write a number between 0 and 1, as "
+                "in 0.01 for 1%"
             )
         scores = engine.scores(voiceprints, heard)
         rows = [row for row, name in enumerate(scored) if name in colleagues]

@@ -1,18 +1,22 @@
 """The verifier's commands. utils/enroll.py and utils/verify.py call the same functions."""
 
 import json
+import os
 import sys
 import warnings
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dfasv.commands import Parser
+from dfasv.errors import UserError
 from dfasv.formats.sources import CHANNELS
 
 if TYPE_CHECKING:
     from dfasv.api import Verdict, Verifier
 
 ACCEPTED, REJECTED = 0, 1
+MOST_SHOWN = 5  # of the people whom `identify` ranks
 
 
 def _add_place(parser: Parser) -> None:
@@ -27,10 +31,17 @@ def _add_hearing(parser: Parser) -> None:
     parser.add_argument("--channel", type=str.lower, choices=CHANNELS, help=meaning)
 
 
+def _share(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"cannot be {text}; write a number, as in 0.01 for 1%") from None
+
+
 def _add_deciding(parser: Parser) -> None:
     _add_hearing(parser)
     meaning = "the share of impostors to accept, as in 0.01 (default: what the costs imply)"
-    parser.add_argument("--false-accepts", type=float, metavar="RATE", help=meaning)
+    parser.add_argument("--false-accepts", type=_share, metavar="RATE", help=meaning)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
@@ -79,6 +90,8 @@ def enroll(parser: Parser, words: list[str] | None = None) -> None:
     again.add_argument("--add", action="store_true", help="add to the speaker's recordings")
     again.add_argument("--replace", action="store_true", help="start the speaker anew")
     given = parser.parse(words)
+    if Path(given.speaker).suffix and os.path.isfile(given.speaker):
+        raise UserError(f"{given.speaker} is a file; give the person's name before their files")
     verifier = _verifier(given)
     gender = verifier.enroll(given.speaker, given.audio, given.gender, given.replace, given.add)
     ubm = f", with the UBM '{gender}'" if gender in ("f", "m") else ""
@@ -110,9 +123,11 @@ def identify(parser: Parser, words: list[str] | None = None) -> int:
         print(json.dumps({"speaker": answer, "verdicts": list(map(_record, verdicts))}))
     else:
         print(best.speaker if best.accepted else "nobody")
-        for verdict in verdicts[:5]:
+        for verdict in verdicts[:MOST_SHOWN]:
             ratio = f"log-likelihood ratio {verdict.llr:.2f}, threshold {verdict.threshold:.2f}"
             print(f"  {verdict.speaker}: {ratio}")
+        if len(verdicts) > MOST_SHOWN:
+            print(f"  and {len(verdicts) - MOST_SHOWN} more, which --json lists")
     return ACCEPTED if best.accepted else REJECTED
 
 

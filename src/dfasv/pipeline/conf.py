@@ -112,13 +112,19 @@ def read_conf(path: Path, kind: type[Options]) -> dict[str, Any]:
     return values
 
 
+def _fields(conf: str) -> dict[str, dataclasses.Field[Any]]:
+    return {dashed(field.name): field for field in dataclasses.fields(options_class(conf))}
+
+
 def parse_swept(setting: str, option: str = "--sweep") -> tuple[str, str, Any]:
     """FILE.KEY=VALUE as the conf's name, the field's name and the value."""
     place, _, text = setting.partition("=")
     conf, _, key = place.replace(".conf.", ".").partition(".")
     if conf not in HOMES:
-        raise UserError(f"{option} {place}: write FILE.KEY before the =; {suggest(conf, HOMES)}")
-    fields = {dashed(field.name): field for field in dataclasses.fields(options_class(conf))}
+        known = [f"{name}.{each}" for name in HOMES for each in _fields(name)]
+        advice = suggest(conf, HOMES) if key else f"the files are in conf/{near(place, known)}"
+        raise UserError(f"{option} {place}: write FILE.KEY before the =; {advice}")
+    fields = _fields(conf)
     field = fields.get(dashed(key).lstrip("-"))
     if not field:
         raise UserError(f"{option} {place}: {conf}.conf has no {key}; {suggest(key, fields)}")
@@ -232,8 +238,10 @@ class Settings:
         for folder in self.folders(setup):
             for path in sorted(folder.glob("[!.]*.conf*")):
                 if path.suffix in (".conf", ".txt") and path.name not in names:
+                    guess = near(path.name.partition(".")[0], HOMES)
                     problems.append(
-                        f"{path}: no stage reads this file; {suggest(path.name, names)}"
+                        f"{path}: no stage reads this file; give it the name of a file in "
+                        f"conf/{guess}, or move it away"
                     )
         for conf in HOMES:
             try:

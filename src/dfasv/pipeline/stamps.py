@@ -101,8 +101,8 @@ def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
     """The differences in the form 'num-gauss 512 -> 1024', or nothing."""
     changes = []
     for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if old != new:
+        if before.get(key) != after.get(key):
+            old, new = before.get(key, "unset"), after.get(key, "unset")
             name = conf.dashed(key).lstrip("-")
             changes.append(f"{name} {conf.shown(old)} -> {conf.shown(new)}")
     return ", ".join(changes)

@@ -30,6 +30,7 @@ def local_path(name: str, anonymous: bool = False) -> Path:
     # The environment variable of this name would come too late if the library is loaded already.
     constants.HF_HUB_DISABLE_TELEMETRY = True
     token = False if anonymous else None
+    address = f"{constants.ENDPOINT}/{repository}/resolve/main/{file}"
     try:
         cached = hub.try_to_load_from_cache(repository, file)
         if isinstance(cached, str):
@@ -47,7 +48,7 @@ def local_path(name: str, anonymous: bool = False) -> Path:
         reason = f"the hub answered with status {status}" if status else str(error)
         raise HubError(
             f"{name}: could not be downloaded ({reason}). Check the name and the connection, "
-            "or fetch the file on another machine and give its path"
+            f"or fetch {address} on another machine and give its path"
         ) from None
 
 

@@ -2,11 +2,12 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from dfasv.errors import UserError
 from dfasv.formats.audio import HIGHEST_RATE, LOWEST_RATE, Recording
@@ -45,6 +46,22 @@ class Heard(NamedTuple):
     @property
     def floor(self) -> np.ndarray:
         return mean_floor(self.recordings)
+
+    @property
+    def digests(self) -> list[str]:
+        """They tell a recording that is given again, under any name."""
+        return [_digest(audio) for audio in self.recordings]
+
+    def without(self, known: Collection[str]) -> "Heard":
+        """The recordings that have none of these digests."""
+        new = [number for number, digest in enumerate(self.digests) if digest not in known]
+        recordings = [self.recordings[number] for number in new]
+        clips = [self.clips[number] for number in new]
+        return Heard(clips, recordings, speech_seconds(recordings), main_band(recordings), [])
+
+
+def _digest(audio: Audio) -> str:
+    return xxhash.xxh3_64_hexdigest(audio.samples.data)
 
 
 def _as_wav(samples: Any, rate: Any) -> bytes:
@@ -126,8 +143,12 @@ def _decode(clip: Clip) -> Audio:
 
 
 def hear(clips: Sequence[Clip]) -> Heard:
-    """Tones, clicks and music are cut out, so that only a voice is ever scored."""
+    """Tones, clicks and music are cut out, so that only a voice is ever scored.
+
+    A recording that is given twice counts once, since its copy is no further evidence.
+    """
     spoken, recordings, passed_over = [], [], []
+    seen = set()
     for clip in clips:
         try:
             audio = _decode(clip)
@@ -138,17 +159,19 @@ def hear(clips: Sequence[Clip]) -> Heard:
         except BadAudio as error:
             raise UserError(f"{clip.name}: {error}") from None
         samples, detected = only_speech(audio.samples, audio.rate)
+        speech = Audio(samples, audio.rate)
         if detected < LEAST_DETECTED:
             passed_over.append(clip.name)
-        else:
+        elif _digest(speech) not in seen:
+            seen.add(_digest(speech))
             spoken.append(clip)
-            recordings.append(Audio(samples, audio.rate))
+            recordings.append(speech)
 
     names = ", ".join(clip.name for clip in clips)
     seconds = speech_seconds(recordings)
     cure = f"give {LEAST_SECONDS:g} s or more of someone talking"
     if not recordings:
-        raise UserError(f"{names}: no speech was found, and that is too little; {cure}")
+        raise UserError(f"{names}: no speech, or too little, was found; {cure}")
     if seconds < LEAST_SECONDS:
         raise UserError(f"{names}: {seconds:.2f} s of speech is too little; {cure}")
     return Heard(spoken, recordings, seconds, main_band(recordings), passed_over)

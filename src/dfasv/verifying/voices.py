@@ -155,22 +155,30 @@ class Voices(Roster):
 
     def store(self, name: str, heard: Heard, gender: str | None, add: bool) -> Voiceprint:
         engine = self.engine()
-        earlier = self.find(name) if add else None
-        gender = earlier.gender if earlier else engine.gender(heard, gender)
+        stored = self._stored(str(self._file(name))) if add else None
+        digests = stored.notes.get("recordings", []) if stored else []
+        heard = heard.without(digests)
+        if stored and not heard.recordings:
+            return stored.voiceprint
+        gender = stored.voiceprint.gender if stored else engine.gender(heard, gender)
         speech = engine.packed_enrollment(heard, gender)
         seconds = np.zeros(len(Band))
         seconds[engine.band(heard)] = heard.seconds
         floor = heard.floor
-        if earlier:
-            weights = earlier.seconds, heard.seconds
-            floor = np.average([earlier.floor, floor], axis=0, weights=weights)
+        if stored:
+            weights = stored.voiceprint.seconds, heard.seconds
+            floor = np.average([stored.voiceprint.floor, floor], axis=0, weights=weights)
             before = storage.read_speech(self._file(name))
             speech = {key: np.concatenate([before[key], speech[key]]) for key in speech}
-            seconds += storage.read_voiceprint(self._file(name)).notes["seconds_by_band"]
+            seconds += stored.notes["seconds_by_band"]
         model = engine.enroll(speech, gender)
         band = int(seconds.argmax())
         voiceprint = Voiceprint(model, gender, float(seconds.sum()), band, floor.tolist())
-        notes = {"speaker": name, "seconds_by_band": seconds.tolist()}
+        notes = {
+            "speaker": name,
+            "seconds_by_band": seconds.tolist(),
+            "recordings": digests + heard.digests,
+        }
         storage.write_voiceprint(self._file(name), Stored(voiceprint, notes), speech)
         return voiceprint
 

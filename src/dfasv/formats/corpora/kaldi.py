@@ -32,7 +32,9 @@ def read(folder: Path, features: bool, problems: Problems, places: Places = USUA
     }
     corpus = Corpus(Part(), Part(), Part())
     if places.background or folders["background"].exists():
-        corpus.background = read_part(folders["background"], folder, problems, features)
+        corpus.background = read_part(
+            folders["background"], folder, problems, features, role="background"
+        )
     corpus.test = read_part(folders["test"], folder, problems, features, role="test")
     listed = folders["trials"]
     if not places.trials and not listed.exists() and watch(folders["test"] / "trials").exists():
