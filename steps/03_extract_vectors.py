@@ -28,7 +28,7 @@ from dfasv.pipeline.output import Output, Result
 from dfasv.pipeline.shards import Shard, Treatment
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import Folder
-from dfasv.pipeline.vector_store import VECTORS
+from dfasv.pipeline.vector_store import TRAINED_ON, VECTORS
 from dfasv.systems.copies import copy_key
 from dfasv.systems.design import XVECTOR, Design
 from dfasv.systems.network import NetworkOptions
@@ -55,8 +55,7 @@ def extract(
         if isinstance(audio, BadAudio):
             bad[key] = shards.explained(audio)
         elif digest_of[key] not in records:
-            vector, frames = extractor.extract(audio.samples, audio.rate)
-            records[digest_of[key]] = np.append(np.float32(frames), vector)
+            records[digest_of[key]] = extractor.extract(audio.samples, audio.rate).record()
 
     vectors, shapes = {}, {}
     for utterance in (key for key, _ in shard if key not in bad):
@@ -114,6 +113,7 @@ def embed(stage: Stage, design: Design, each: Set) -> list[str]:
     ]
     trained = Trained(design, output)
     before = extracted_before(stage)
+    trained_on = stage.folder(layout.extractor).archive(TRAINED_ON)
     work = shards.shards(each.data)
     jobs, states = [], []
     reused = needed = 0
@@ -121,6 +121,9 @@ def embed(stage: Stage, design: Design, each: Set) -> list[str]:
         digests = digests_of(shard, treatment, digest(method))
         wanted = {value for own in digests.values() for value in own.values()}
         known = {value: before[value] for value in wanted if value in before}
+        for key, item in shard:
+            if item.state in trained_on and not treatment.degradation:
+                known[digests[key][key]] = trained_on[item.state]
         jobs.append((trained, shard, treatment, digests, known))
         states.append(digests)
         reused += len(known)

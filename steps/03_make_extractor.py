@@ -7,27 +7,41 @@ Stage 3, with --extractor: train an i-vector extractor, or take in a pretrained 
 The experiment keeps its own copy of a network, so it works on after the original has gone.
 """
 
+import math
+from collections import ChainMap
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dfasv.commands import Parser, run
 from dfasv.errors import UserError
 from dfasv.formats.files import replacing, status
-from dfasv.maths.ivector import IvectorOptions, train_ivectors, training_pieces
+from dfasv.maths.factors import BATCH
+from dfasv.maths.gmm import Gmm
+from dfasv.maths.ivector import (
+    IvectorOptions,
+    ivectors,
+    piece_statistics,
+    train_ivectors,
+    train_ubm,
+)
 from dfasv.pipeline.jobs import batches
 from dfasv.pipeline.output import Output, Result
 from dfasv.pipeline.shards import Shard, audio_of, by_speaker
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.store import pack
-from dfasv.pipeline.vector_store import NETWORK
+from dfasv.pipeline.vector_store import NETWORK, TRAINED_ON
 from dfasv.systems import hub
 from dfasv.systems.design import IVECTOR, XVECTOR, Design
+from dfasv.systems.extractor import Extracted
 from dfasv.systems.ivectors import IvectorExtractor, ivector_features
 from dfasv.systems.network import Network, NetworkOptions
 from dfasv.systems.recordings import Audio
 
-UTTERANCES_PER_JOB = 100
+UTTERANCES_PER_JOB = 50
+UTTERANCES_PER_GAUSSIAN, UBM_FRAMES_EACH = 10, 500  # the size of the UBM's sample
 
 
 def training_utterances(background: Path, most: int) -> Shard:
@@ -40,24 +54,58 @@ def training_utterances(background: Path, most: int) -> Shard:
     return sorted(chosen)
 
 
-def cut_pieces(shard: Shard, options: IvectorOptions, most_each: int) -> Result:
-    """Audio that cannot be read is passed over here, and reported when its vector is made."""
-    pieces: dict[str, np.ndarray] = {}
+def features_of(shard: Shard, options: IvectorOptions) -> Iterator[tuple[str, np.ndarray]]:
+    """Unreadable or silent audio is passed over here, and reported when its vector is made."""
     for key, audio in audio_of(shard):
         if isinstance(audio, Audio):
-            own = training_pieces(ivector_features(audio, options), most_each)
-            pieces |= {f"{key}-{number}": piece for number, piece in enumerate(own)}
-    return Result({"pieces": pieces})
+            features = ivector_features(audio, options)
+            if len(features):
+                yield key, features
+
+
+def evenly(rows: Any, most: int) -> Any:
+    return rows[:: math.ceil(len(rows) / most)]
+
+
+def sample_frames(shard: Shard, options: IvectorOptions) -> list[np.ndarray]:
+    return [evenly(features, UBM_FRAMES_EACH).copy() for _, features in features_of(shard, options)]
+
+
+def collect(shard: Shard, ubm: Gmm, options: IvectorOptions, most_each: int) -> Result:
+    """Each utterance's statistics, in pieces to train on and whole. The notes are its frames."""
+    pieces, wholes, frames = {}, {}, {}
+    for key, features in features_of(shard, options):
+        own = piece_statistics(features, ubm, options.posterior_scale)
+        pieces[key] = evenly(own, most_each)
+        wholes[key] = own.sum(axis=0)
+        frames[key] = len(features)
+    return Result({"pieces": pieces, "wholes": wholes}, frames)
+
+
+def make_ubm(output: Output, utterances: Shard, options: IvectorOptions) -> Gmm:
+    sample = evenly(utterances, UTTERANCES_PER_GAUSSIAN * options.num_gauss)
+    jobs = [(shard, options) for shard in batches(sample, UTTERANCES_PER_JOB)]
+    frames = [own for found in output.runner.map(sample_frames, jobs) for own in found]
+    return train_ubm(np.concatenate(frames or [np.empty(0)]), options.num_gauss)
 
 
 def train(output: Output, background: Path, options: IvectorOptions) -> None:
     utterances = training_utterances(background, options.num_pieces)
+    ubm = make_ubm(output, utterances, options)
     most_each = options.num_pieces // len(utterances)
-    work = batches(utterances, UTTERANCES_PER_JOB)
-    output.run(cut_pieces, [(shard, options, most_each) for shard in work])
-    pieces = list(output.take("pieces").values())
-    extractor = IvectorExtractor(*train_ivectors(pieces, options), options)
-    output.save({"ivector": pack(extractor.arrays())})
+    jobs = [(shard, ubm, options, most_each) for shard in batches(utterances, UTTERANCES_PER_JOB)]
+    frames = ChainMap(*output.run(collect, jobs))
+    model = train_ivectors(np.concatenate(list(output.take("pieces").values())), options)
+    output.save({"ivector": pack(IvectorExtractor(ubm, model, options).arrays())})
+
+    # The training utterances get their vectors now, so that their audio is not read again.
+    wholes, items = output.take("wholes"), dict(utterances)
+    records = {}
+    for keys in batches(list(wholes), BATCH):
+        vectors = ivectors(np.array([wholes[key] for key in keys]), model)
+        for key, vector in zip(keys, vectors, strict=True):
+            records[items[key].state] = Extracted(vector, frames[key]).record()
+    output.save({TRAINED_ON: records})
 
 
 def take_in(stage: Stage, design: Design) -> None:

@@ -14,7 +14,13 @@ from dfasv.errors import UserError
 from dfasv.maths.backends import Cosine, PldaOptions, enroll, train_plda, unit
 from dfasv.maths.factors import FactorModel
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.ivector import IvectorOptions, ivector, train_ivectors, training_pieces
+from dfasv.maths.ivector import (
+    IvectorOptions,
+    ivectors,
+    piece_statistics,
+    train_ivectors,
+    train_ubm,
+)
 from dfasv.maths.vector_dfa import FeedbackOptions, Samples, feedback, negatives, positives
 from helpers import needs, write
 
@@ -113,8 +119,9 @@ def test_an_ivector_worked_by_hand():
     4 (3 − 1)/2 = 4, so x = U·4 / (1 + n U²) = 1."""
     ubm = Gmm(np.ones(1), np.ones((1, 1)), np.full((1, 1), 4.0))
     model = FactorModel(np.full((1, 1, 1), 0.5, np.float32))
-    assert ivector(np.full((8, 1), 3, "f4"), ubm, model, 0.5) == pytest.approx([1])
-    assert ivector(np.empty((0, 1), "f4"), ubm, model, 0.5) == pytest.approx([0])
+    for frames, expected in ((8, 1), (0, 0)):
+        seen = piece_statistics(np.full((frames, 1), 3, "f4"), ubm, 0.5)
+        assert ivectors(seen, model).item() == pytest.approx(expected)
 
 
 def test_ivectors_find_the_factors_that_made_the_recordings(random):
@@ -124,19 +131,23 @@ def test_ivectors_find_the_factors_that_made_the_recordings(random):
         ((means + directions @ x)[random.integers(4, size=300)] + random.normal(size=(300, 5)))
         for x in factors
     ]
-    ubm, model = train_ivectors(pieces[:60], IvectorOptions(num_gauss=4, ivector_dim=2))
-    found = np.array([[*ivector(piece, ubm, model, 0.5), 1] for piece in pieces[60:]])
+    ubm = train_ubm(np.concatenate(pieces[:60]), 4)
+    seen = np.concatenate([piece_statistics(piece, ubm, 0.5) for piece in pieces])
+    vectors = ivectors(seen, train_ivectors(seen[:60], IvectorOptions(num_gauss=4, ivector_dim=2)))
+    found = np.column_stack([vectors[60:], np.ones(20)])
     unexplained = np.linalg.lstsq(found, factors[60:])[1]
     assert (unexplained < 0.03 * np.sum(factors[60:] ** 2, axis=0)).all()
+    # The training vectors have their prior's covariance, as their posteriors are narrow.
+    assert vectors[:60].T @ vectors[:60] / 60 == pytest.approx(np.eye(2), abs=0.06)
     with pytest.raises(UserError, match="too few for i-vectors of size 60"):
-        train_ivectors(pieces[:60], IvectorOptions(num_gauss=4, ivector_dim=60))
+        train_ivectors(seen[:60], IvectorOptions(num_gauss=4, ivector_dim=60))
 
 
-@given(st.integers(0, 20000), st.integers(1, 5))
-def test_training_pieces_are_bounded(frames, most):
-    pieces = training_pieces(np.zeros((frames, 1)), most)
-    assert min(frames, 1) <= len(pieces) <= most
-    assert all(0 < len(piece) <= 1500 for piece in pieces)
+@given(st.integers(0, 20000))
+def test_a_recordings_pieces_are_short_and_hold_every_frame(frames):
+    ubm = Gmm(np.ones(1), np.zeros((1, 1)), np.ones((1, 1)))
+    counts = piece_statistics(np.zeros((frames, 1)), ubm, 1)[:, 0]
+    assert counts.sum() == pytest.approx(frames, rel=1e-4) and counts.max() < 1500.5
 
 
 def test_positives_are_scored_on_a_model_that_has_not_seen_them():

@@ -73,8 +73,12 @@ class FactorModel:
         """(P, K) the most probable x of each recording."""
         return np.linalg.solve(*self._posterior(counts, offsets))[..., 0]
 
-    def improved(self, counts: np.ndarray, offsets: np.ndarray) -> "FactorModel":
-        """One EM iteration of factor analysis."""
+    def improved(self, counts: np.ndarray, offsets: np.ndarray, rescale: bool) -> "FactorModel":
+        """One EM iteration of factor analysis.
+
+        `rescale` adds Kenny's minimum-divergence step, which gives the factors the unit covariance
+        of their prior. EM alone would need many iterations for that.
+        """
         rank = self.directions.shape[2]
         factors, moments = [], []
         for start in range(0, len(counts), BATCH):
@@ -84,18 +88,22 @@ class FactorModel:
             factors.append(x[..., 0])
             moments.append(self._halved(covariance + x * x.mT))
         # The M-step solves U_g · Σ n_g E[x x'] = Σ f_g E[x]' for each Gaussian g.
-        second_moments = counts.T @ np.concatenate(moments)
+        each_moment = np.concatenate(moments)
+        second_moments = counts.T @ each_moment
         cross_moments = (offsets.T @ np.concatenate(factors)).reshape(self.directions.shape)
         ridge = 1e-3 * np.eye(rank, dtype=np.float32)  # for a Gaussian that no recording used
         rows = [
             np.linalg.solve(second[self._place_in_half] + ridge, cross.T).T
             for second, cross in zip(second_moments, cross_moments, strict=True)
         ]
-        return FactorModel(np.ascontiguousarray(rows))
+        directions = np.ascontiguousarray(rows)
+        if rescale:
+            directions @= np.linalg.cholesky(each_moment.mean(axis=0)[self._place_in_half])
+        return FactorModel(directions)
 
 
 def train_factors(
-    counts: np.ndarray, offsets: np.ndarray, rank: int, iterations: int
+    counts: np.ndarray, offsets: np.ndarray, rank: int, iterations: int, rescale: bool = False
 ) -> FactorModel:
     """PCA of the offsets, then EM."""
     count = counts.shape[1]
@@ -109,5 +117,5 @@ def train_factors(
     directions = shifts.T @ (vectors / np.sqrt(len(shifts))).astype(np.float32)
     model = FactorModel(directions.reshape(count, -1, vectors.shape[1]))
     for _ in range(iterations):
-        model = model.improved(counts, offsets)
+        model = model.improved(counts, offsets, rescale)
     return model

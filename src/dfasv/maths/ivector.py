@@ -5,7 +5,6 @@ back end that tells the two apart.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,6 @@ from dfasv.settings import Options, setting
 LONGEST_PIECE = 1500  # frames in one training sample
 USUAL_DIM = 120
 PIECES_PER_DIRECTION = 4  # with fewer, the directions would describe the training pieces alone
-UBM_FRAMES = 300_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class IvectorOptions(Options):
     ivector_dim: int = setting(
         0, f"0 for {USUAL_DIM}, or fewer if the background is small", least=0, most=600
     )
-    num_iters: int = setting(5, "EM iterations after the PCA", least=0)
+    num_iters: int = setting(1, "EM iterations after the PCA", least=0)
     num_pieces: int = setting(3000, "the most pieces of speech to train on", least=10)
     posterior_scale: float = setting(
         0.5, "what a frame counts for, since neighbours are not independent", least=0.01, most=1
@@ -57,33 +55,34 @@ class IvectorOptions(Options):
         )
 
 
-def training_pieces(features: np.ndarray, most: int) -> list[np.ndarray]:
-    """A long recording gives several training samples, taken evenly from all of it."""
-    if len(features) == 0:
-        return []
-    pieces = np.array_split(features, math.ceil(len(features) / LONGEST_PIECE))
-    return [piece.copy() for piece in pieces[:: math.ceil(len(pieces) / most)]]
+def piece_statistics(features: np.ndarray, ubm: Gmm, scale: float) -> np.ndarray:
+    """(pieces, G + G·D) the counts and then the offsets of each piece of one recording.
+
+    A long recording gives several training samples. Their sum is the whole recording's statistics.
+    """
+    rows = []
+    for piece in np.array_split(features, max(1, math.ceil(len(features) / LONGEST_PIECE))):
+        frames = Frames.of(piece, *selection.align(ubm, piece, SelectOptions().top))
+        seen = statistics(frames, ubm)
+        offsets = seen.about(ubm.means) / np.sqrt(ubm.variances)
+        rows.append(scale * np.concatenate([seen.counts, offsets.ravel()]))
+    return np.array(rows, np.float32)
 
 
-def _statistics(features: np.ndarray, ubm: Gmm, scale: float) -> tuple[np.ndarray, np.ndarray]:
-    """The counts and offsets that factor analysis takes."""
-    frames = Frames.of(features, *selection.align(ubm, features, SelectOptions().top))
-    seen = statistics(frames, ubm)
-    offsets = seen.about(ubm.means) / np.sqrt(ubm.variances)
-    return (scale * seen.counts).astype(np.float32), (scale * offsets).astype(np.float32).ravel()
+def ivectors(recordings: np.ndarray, model: FactorModel) -> np.ndarray:
+    """(N, K) from each recording's statistics. With no frames it is the prior's mean, all zeros."""
+    counts, offsets = np.hsplit(recordings, [len(model.directions)])
+    return model.factors(counts, offsets)
 
 
-def ivector(features: np.ndarray, ubm: Gmm, model: FactorModel, scale: float) -> np.ndarray:
-    """(K,) from one recording's features. With no frames it is the prior's mean, all zeros."""
-    counts, offsets = _statistics(features, ubm, scale)
-    return model.factors(counts[None], offsets[None])[0]
-
-
-def _train_ubm(pieces: Sequence[np.ndarray], gaussians: int) -> Gmm:
+def train_ubm(frames: np.ndarray, gaussians: int) -> Gmm:
     """A mixture this small needs neither jobs nor checkpoints."""
-    step = math.ceil(sum(map(len, pieces)) / UBM_FRAMES)
-    frames = np.concatenate([piece[::step] for piece in pieces])
-    options = em.UbmOptions(num_gauss=gaussians, num_frames=UBM_FRAMES)
+    if len(frames) < 2 * em.FEWEST_FRAMES * gaussians:
+        raise UserError(
+            f"{len(frames)} frames of background speech are too few for {gaussians} Gaussians; "
+            "add speech, or lower --num-gauss in conf/ivector.conf"
+        )
+    options = em.UbmOptions(num_gauss=gaussians, num_frames=len(frames))
     random = np.random.default_rng(options.seed)
     ubm = em.initial(frames.shape[1])
     for iteration in em.schedule(options):
@@ -93,19 +92,13 @@ def _train_ubm(pieces: Sequence[np.ndarray], gaussians: int) -> Gmm:
     return em.split(ubm, gaussians)
 
 
-def train_ivectors(
-    pieces: Sequence[np.ndarray], options: IvectorOptions
-) -> tuple[Gmm, FactorModel]:
-    """Train a UBM and its factors on pieces of background speech, without speaker labels."""
-    frames = sum(map(len, pieces))
+def train_ivectors(pieces: np.ndarray, options: IvectorOptions) -> FactorModel:
+    """Train the factors on the statistics of pieces of background speech, without any labels."""
     dim = options.ivector_dim or min(USUAL_DIM, max(2, len(pieces) // PIECES_PER_DIRECTION))
-    if len(pieces) <= dim or frames < 2 * em.FEWEST_FRAMES * options.num_gauss:
+    if len(pieces) <= dim:
         raise UserError(
-            f"{len(pieces)} pieces of background speech with {frames} frames are too few for "
-            f"i-vectors of size {dim} on {options.num_gauss} Gaussians; add speech, or lower "
-            "--ivector-dim and --num-gauss in conf/ivector.conf"
+            f"{len(pieces)} pieces of background speech are too few for i-vectors of size {dim}; "
+            "add speech, or lower --ivector-dim in conf/ivector.conf"
         )
-    ubm = _train_ubm(pieces, options.num_gauss)
-    each = [_statistics(piece, ubm, options.posterior_scale) for piece in pieces]
-    counts, offsets = (np.array(column) for column in zip(*each, strict=True))
-    return ubm, train_factors(counts, offsets, dim, options.num_iters)
+    counts, offsets = np.hsplit(pieces, [options.num_gauss])
+    return train_factors(counts, offsets, dim, options.num_iters, rescale=True)

@@ -13,6 +13,7 @@ from dfasv.systems.embedding import Vectors
 
 VECTORS = "xvector"  # the name of their archive, whichever extractor made them
 NETWORK = "network.onnx"
+TRAINED_ON = "trained_on"  # the i-vectors of the extractor's training audio, by that audio's state
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,10 @@ class Extracted(NamedTuple):
     vector: np.ndarray  # (dim,) before `Extractor.finished`; all zeros for digital silence
     frames: int  # of speech, 10 ms each
 
+    def record(self) -> np.ndarray:
+        """The frames and then the vector, as they are stored."""
+        return np.append(np.float32(self.frames), self.vector)
+
 
 class Extractor(ABC):
     rate: int  # of the audio that it listens to

@@ -7,7 +7,7 @@ import numpy as np
 from dfasv.maths.factors import FactorModel
 from dfasv.maths.features import make_features
 from dfasv.maths.gmm import Gmm
-from dfasv.maths.ivector import IvectorOptions, ivector
+from dfasv.maths.ivector import IvectorOptions, ivectors, piece_statistics
 from dfasv.systems.extractor import Extracted, Extractor
 from dfasv.systems.front_end import cepstra_of
 from dfasv.systems.recordings import Audio
@@ -38,5 +38,6 @@ class IvectorExtractor(Extractor):
 
     def extract(self, samples: np.ndarray, rate: int) -> Extracted:
         features = ivector_features(Audio(samples, rate), self.options)
-        vector = ivector(features, self.ubm, self.model, self.options.posterior_scale)
+        pieces = piece_statistics(features, self.ubm, self.options.posterior_scale)
+        [vector] = ivectors(pieces.sum(axis=0, keepdims=True), self.model)
         return Extracted(vector, len(features))
