@@ -1,6 +1,8 @@
 """The report's tables and figures, against values that are worked out here from the score files."""
 
+import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,10 @@ from matplotlib.figure import Figure
 from dfasv.errors import UserError
 from dfasv.evaluation import plots
 from dfasv.evaluation.choosing import parse_choice
+from dfasv.evaluation.report import headline
 from dfasv.evaluation.report.errors import length_ranges
 from dfasv.evaluation.report.figures import observed_ratios
+from dfasv.evaluation.report.parts import with_interval
 from dfasv.maths.metrics import CostOptions, Detection
 from helpers import Recipe, record, write
 
@@ -130,6 +134,7 @@ def test_the_report_opens_with_one_person_under_two_folders(tmp_path, tiny, fres
     page = (fresh.exp / "report.html").read_text()
     for text, later in ((output, "minDCF"), (page, 'id="answer"')):
         assert text.index("ann and anna") < text.index("subfolder for each") < text.index(later)
+        assert "If they are different people, change nothing" in text
 
 
 def test_evaluate_draws_any_score_files(bench, tmp_path):
@@ -187,3 +192,31 @@ def test_a_variant_after_another_adapter_gives_a_report(copied):
     copied.run("--variant", "small")
     assert {"map+mve", "small+map+lr-mvse"} <= set(table(copied, "overview").System)
     assert set(table(copied, "times").System) == {"map+lr-mvse", "map+mve"}
+
+
+def test_doubts_about_the_labels_never_strengthen_the_headline():
+    findings = SimpleNamespace(key=SimpleNamespace(people=40))
+    assert ": not significant" in headline._significance(findings, [-1, -2, 1], True)
+    assert "only if the labels" in headline._significance(findings, [-2, -3, -1], True)
+    findings.key.people = 9
+    assert "too few speakers" in headline._significance(findings, [-2, -3, -1], False)
+
+
+def test_a_tie_opens_with_a_count():
+    findings = SimpleNamespace(
+        ranking=["a", "b"],
+        systems={"a": SimpleNamespace(swept=()), "b": None},
+        key=SimpleNamespace(people=40),
+        row=lambda name: {"min_dcf": 0.01, "eer": 2, "targets": 50},
+        baseline=lambda name: "b",
+        against_baselines=lambda metric: {"a": None},
+    )
+    first, names, caution = headline.answer(findings, labels_in_doubt=False)
+    assert first == "2 systems tie for the lowest minDCF: 0.0100."
+    assert "a, b" in names and "1 miss in 50" in caution
+
+
+def test_zero_has_no_sign_and_latex_has_minus_signs(bench):
+    assert with_interval([1e-9, -2.24, -1e-9], "+.2f") == "0.00 [-2.24, 0.00]"
+    latex = (bench.exp / "report/differences.tex").read_text()
+    assert "$-$0." in latex and "lr-mvse" in latex and not re.search(r"-\d", latex)

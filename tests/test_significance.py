@@ -55,3 +55,14 @@ def test_one_person_under_two_names_is_found_and_strangers_are_not(random, count
     scores[np.isin(speakers, [1, 3]).all(axis=0) & ~is_target] += 6
     [pair] = likely_pairs(scores, is_target, speakers)
     assert pair[:3] == (1, 3, 12) and pair.likeness == pytest.approx(0.75, abs=0.15)
+
+
+def test_two_strangers_who_score_far_below_their_own_trials_are_not_one_person(random):
+    speakers = np.indices((10, 10)).reshape(2, -1).repeat(5, axis=1)
+    is_target = speakers[0] == speakers[1]
+    scores = random.normal(size=len(is_target)) + np.where(is_target, 8, 0)
+    among_the_two = np.isin(speakers, [1, 3]).all(axis=0)
+    scores[among_the_two & ~is_target] += 5
+    assert likely_pairs(scores, is_target, speakers)
+    scores[among_the_two & is_target] += 8
+    assert not likely_pairs(scores, is_target, speakers)

@@ -21,8 +21,9 @@ def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray
     """The pairs of speakers who may be one person, the likeliest first.
 
     `speakers` is (2, N): the model's and the test's, as numbers.
-    A pair's score is the median of the nontarget trials between the two. It must lie nearer to the
-    target trials than to the other nontargets, and far outside the scores of the other pairs.
+    A pair's score is the median of the nontarget trials between the two. It must lie far outside
+    the scores of the other pairs, and nearer to the target trials than to the other nontargets.
+    Some voices score high against everyone, so that must hold for the two's own target trials too.
     """
     from scipy.ndimage import median
     from scipy.special import ndtri
@@ -41,7 +42,8 @@ def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray
     quartile, centre = np.quantile(strangers, [0.25, 0.5])
     deviations = -ndtri(CHANCE / len(codes))  # that a pair of strangers is unlikely to reach
     far = centre + deviations * (centre - quartile) / QUARTILE
-    gap = np.median(scores[is_target]) - centre
+    targets, owners = scores[is_target], speakers[0, is_target]
+    gap = np.median(targets) - centre
     if gap <= 0:
         return []
     likeness = (typical - centre) / gap
@@ -49,5 +51,8 @@ def likely_pairs(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray
     pairs = []
     for i in found[np.argsort(-likeness[found], kind="stable")]:
         first, second = divmod(int(codes[i]), int(count))
+        own = targets[np.isin(owners, (first, second))]
+        if len(own) and typical[i] < (centre + np.median(own)) / 2:
+            continue
         pairs.append(Pair(first, second, int(trials[i]), float(likeness[i])))
     return pairs

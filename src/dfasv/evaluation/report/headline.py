@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from dfasv.evaluation.report.findings import FEWEST_FOR_A_VERDICT, Findings
+from dfasv.evaluation.report.parts import number
 from dfasv.formats.corpora.folders import ONE_FOLDER_EACH
 from dfasv.formats.datadir import DataDir
 from dfasv.maths.same_person import likely_pairs
@@ -14,6 +15,7 @@ ENOUGH_ERRORS = 30  # A rate is then known to about 30%, at 90% confidence.
 ENOUGH_SPEAKERS = 30  # Errors cluster by speaker, so the same rule holds for the speakers.
 MOST_PAIRS, MOST_TIED, MOST_RIVALS = 20, 4, 100
 RELABEL = "If they are one person, label their trials as targets, or drop them, and run again."
+LISTEN = "Listen to them. If they are different people, change nothing: the figures stand."
 
 
 def same_person_warning(findings: Findings) -> list[str]:
@@ -41,9 +43,10 @@ def same_person_warning(findings: Findings) -> list[str]:
     is_main = findings.condition.name == MAIN
     where = "" if is_main else f" under {findings.condition.name}"
     return [
-        f"Check the labels{where}. These are likely the same person: {'; '.join(named)}.",
+        f"Check the labels{where}. These may be the same person: {'; '.join(named)}.",
         f"Their {sum(pair.trials for pair in pairs):,} trials count as an impostor's, but score "
         "like a speaker's own. If the labels are wrong, so is every figure in this report.",
+        LISTEN,
         ONE_FOLDER_EACH if is_main and corpus.get("kind") == "folders" else RELABEL,
     ]
 
@@ -55,15 +58,17 @@ def answer(findings: Findings, labels_in_doubt: bool) -> list[str]:
     tied = [name for name in findings.ranking if findings.row(name)["min_dcf"] == cost]
     sentences = [f"{best} has the lowest minDCF: {cost:.4f}, with an EER of {eer:.2f}%."]
     if len(tied) > 1:
-        more = f" and {len(tied) - MOST_TIED} more" if len(tied) > MOST_TIED else ""
-        sentences = [f"{', '.join(tied[:MOST_TIED])}{more} tie for the lowest minDCF: {cost:.4f}."]
+        sentences = [f"{len(tied)} systems tie for the lowest minDCF: {cost:.4f}."]
     for other, (role, difference) in _rivals(findings).items():
         if other not in tied:
             gain = 1 - cost / findings.row(other)["min_dcf"]
-            judged = "" if labels_in_doubt else _significance(findings, difference)
+            judged = _significance(findings, difference, labels_in_doubt)
             sentences.append(f"That is {gain:.1%} below {role}, {other}{judged}.")
     was_compared = len(sentences) > 1
-    if len(findings.systems) > 2 and was_compared and not labels_in_doubt:
+    if len(tied) > 1:
+        more = f" and {len(tied) - MOST_TIED} more" if len(tied) > MOST_TIED else ""
+        sentences.append(f"The tied systems are {', '.join(tied[:MOST_TIED])}{more}.")
+    if len(findings.systems) > 2 and was_compared:
         sentences.append(
             f"The intervals allow for having picked the best of {len(findings.systems)} systems."
         )
@@ -90,12 +95,17 @@ def _rivals(findings: Findings) -> dict[str, tuple[str, np.ndarray]]:
     return rivals
 
 
-def _significance(findings: Findings, difference: np.ndarray) -> str:
+def _significance(findings: Findings, difference: np.ndarray, labels_in_doubt: bool) -> str:
     _, low, high = difference
-    if np.isnan(low) or findings.key.people < FEWEST_FOR_A_VERDICT:
+    if findings.key.people < FEWEST_FOR_A_VERDICT:
+        return ": too few speakers to tell whether that is significant"
+    if np.isnan(low):
         return ""
-    word = "significant" if high < 0 else "not significant"
-    return f": {word} (95% interval of the difference {low:+.4f} to {high:+.4f})"
+    verdict = "not significant"
+    if high < 0:
+        verdict = "significant only if the labels are right" if labels_in_doubt else "significant"
+    ends = f"{number(low, '+.4f')} to {number(high, '+.4f')}"
+    return f": {verdict} (95% interval of the difference {ends})"
 
 
 def _too_few(findings: Findings) -> list[str]:
@@ -104,14 +114,15 @@ def _too_few(findings: Findings) -> list[str]:
     misses = round(row["targets"] * row["eer"] / 100)
     sentences = []
     if misses < ENOUGH_ERRORS:
+        counted = "1 miss" if misses == 1 else f"{misses} misses"
         sentences.append(
-            f"There are too few trials to rely on this: the EER rests on {misses} misses in "
-            f"{row['targets']:,} target trials, where it takes {ENOUGH_ERRORS} misses."
+            f"There are too few trials to rely on this: the EER rests on {counted} in "
+            f"{row['targets']:,} target trials, and a reliable rate needs {ENOUGH_ERRORS} misses."
         )
     people = findings.key.people
     if people < ENOUGH_SPEAKERS:
         sentences.append(
-            f"There are too few speakers to rely on this: {people} have target trials, "
-            f"where it takes {ENOUGH_SPEAKERS}. With so few, the intervals are too narrow."
+            f"There are too few speakers to rely on this: {people} were tested, and a reliable "
+            f"result needs {ENOUGH_SPEAKERS}. With so few, the intervals are too narrow."
         )
     return sentences

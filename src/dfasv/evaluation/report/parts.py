@@ -1,11 +1,15 @@
 """What a report is made of."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-CIRCLES = "Circles mark the minDCF; one on an axis lies beyond it."
+CIRCLES = (
+    "A circle marks each system's minDCF. If that point is outside the plot, as it is when there "
+    "are no false alarms, the circle is drawn at the edge."
+)
 METRICS = {"minDCF": "min_dcf", "EER, %": "eer"}  # as they are titled, and their columns
 
 
@@ -33,13 +37,16 @@ class Section(NamedTuple):
 
 
 def number(value: float, form: str) -> str:
-    return "" if pd.isna(value) else format(value, form)
+    """A missing value gives an empty cell, and one that rounds to zero has no sign."""
+    if pd.isna(value):
+        return ""
+    text = format(value, form)
+    return text[1:] if re.fullmatch(r"[+-][0.]+%?", text) else text
 
 
 def with_interval(estimate: Iterable[float], form: str) -> str:
-    value, low, high = estimate
-    text = format(value, form)
-    return text if pd.isna(low) else f"{text} [{low:{form}}, {high:{form}}]"
+    value, low, high = (number(each, form) for each in estimate)
+    return f"{value} [{low}, {high}]" if low else value
 
 
 def both_metrics(row: Mapping[str, float] | None) -> str:

@@ -19,7 +19,7 @@ def change(findings: Findings, name: str) -> str:
     before = findings.row(baseline)["min_dcf"]
     if baseline == name or not before:
         return ""
-    return f"{findings.row(name)['min_dcf'] / before - 1:+.1%}"
+    return number(findings.row(name)["min_dcf"] / before - 1, "+.1%")
 
 
 def overview(findings: Findings) -> Table:
@@ -85,7 +85,7 @@ def differences(findings: Findings) -> Table:
             "Against": findings.baseline(name),
             "EER, points": with_interval(eers[name], "+.2f"),
             "minDCF": with_interval(costs[name], "+.4f"),
-            "minDCF is": findings.verdict(costs[name]),
+            "Verdict on minDCF": findings.verdict(costs[name]),
         }
         for name in costs
     ]

@@ -1,5 +1,6 @@
 """Put the report together, and write its files."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ from dfasv.pipeline.output import Output
 
 NO_METRICS = "The trials lack target or nontarget labels, so there are scores and no metrics"
 NAMING_COLUMNS = ("System", "Swept system", "Against", "First", "Second")
+MINUS = re.compile(r"(?<=[ (}])-(?=\d+\.\d)")  # In LaTeX, it starts a cell or follows a bracket.
 ON_THE_TERMINAL = ("overview", "conditions", "sweep-")
 
 
@@ -158,7 +160,8 @@ def for_a_paper(cells: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
 def _write_table(output: Output, table: Table, labels: dict[str, str]) -> None:
     write_text(output.file(f"report/{table.name}.tsv"), as_tsv(table.cells))
     write_text(output.file(f"report/{table.name}.md"), as_markdown(table.cells))
-    write_text(output.file(f"report/{table.name}.tex"), as_latex(for_a_paper(table.cells, labels)))
+    latex = as_latex(for_a_paper(table.cells, labels))
+    write_text(output.file(f"report/{table.name}.tex"), MINUS.sub("$-$", latex))
 
 
 def _write_figures(output: Output, drawn: list[Figure]) -> dict[str, bytes]:
