@@ -1,5 +1,6 @@
 """The report's tables and figures, against values that are worked out here from the score files."""
 
+import html
 import re
 import shutil
 from types import SimpleNamespace
@@ -15,7 +16,9 @@ from dfasv.evaluation.choosing import parse_choice
 from dfasv.evaluation.report import headline
 from dfasv.evaluation.report.errors import length_ranges
 from dfasv.evaluation.report.figures import observed_ratios
+from dfasv.evaluation.report.findings import Findings
 from dfasv.evaluation.report.parts import with_interval
+from dfasv.formats.corpora.common import as_id
 from dfasv.maths.metrics import CostOptions, Detection
 from helpers import Recipe, record, write
 
@@ -120,21 +123,32 @@ def test_choices_and_labels():
 
 
 def test_the_report_opens_with_one_person_under_two_folders(tmp_path, tiny, fresh, random):
-    voices = {f"p{n}": f"fp{n}" for n in range(4)} | {"ann": "fann", "anna": "fann"}
+    voices = {f"p{n}": f"fp{n}" for n in range(4)} | {"ann": "fann", "ann <b> 5%": "fann"}
     lines = []
     for folder, voice in voices.items():
         for take in range(4):
             record(tmp_path / "tiny" / folder / f"{take}.wav", voice, 2)
             for model in voices:  # The tiny UBM is too weak to hear who is who, so we say it.
                 score = random.normal(8 if voices[model] == voice else 0)
-                lines.append(f"{model} {folder}/{take}.wav {score}\n")
+                lines.append(f"{as_id(model)} {as_id(folder)}/{take}.wav {score}\n")
     corpus = "--corpus", "folders", "--corpus-dir", tmp_path / "tiny", f"--background=kaldi:{tiny}"
     scores = write(tmp_path / "scores", "".join(lines))
     output = fresh.run(*corpus, "--adapter", "none", "--scores", f"sharp:{scores}")
     page = (fresh.exp / "report.html").read_text()
-    for text, later in ((output, "minDCF"), (page, 'id="answer"')):
-        assert text.index("ann and anna") < text.index("subfolder for each") < text.index(later)
+    assert "<b>" not in page and "<td>ann &lt;b&gt; 5%</td>" in page
+    for text, later in ((output, "minDCF"), (html.unescape(page), 'id="answer"')):
+        assert (
+            text.index("ann and ann <b> 5%.") < text.index("subfolder for each") < text.index(later)
+        )
         assert "If they are different people, change nothing" in text
+    assert "ann%20<b>%205%25" in set(table(fresh, "hardest").Model)
+    latex = (fresh.exp / "report/hardest.tex").read_text()
+    assert r"ann \textless{}b\textgreater{} 5\% &" in latex
+
+
+def test_ids_that_the_user_wrote_are_shown_as_they_are():
+    assert Findings.as_named(SimpleNamespace(corpus_kind="kaldi"), "a%20b") == "a%20b"
+    assert Findings.as_named(SimpleNamespace(corpus_kind="folders"), "a%2520b") == "a%20b"
 
 
 def test_evaluate_draws_any_score_files(bench, tmp_path):

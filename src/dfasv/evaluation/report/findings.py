@@ -20,6 +20,7 @@ from dfasv.pipeline.stamps import Stamp
 from dfasv.systems.design import Design
 
 COLUMNS = ("eer", "min_dcf")  # of a bootstrap's replicates
+IDS_FROM_PATHS = ("folders", "voxceleb")  # These corpora's ids write a space and a % as in a URL.
 FEWEST_FOR_A_VERDICT = 10  # speakers; a bootstrap over fewer gives intervals that are too narrow
 
 
@@ -51,6 +52,16 @@ class Findings:
 
     def label(self, name: str) -> str:
         return self.labels.get(name, name)
+
+    @cached_property
+    def corpus_kind(self) -> str:
+        return self.inspector.experiment.recall().get("corpus", {}).get("kind", "")
+
+    def as_named(self, key: str) -> str:
+        """An id as the user named its folder or file. Ids that the user wrote stay as they are."""
+        if self.corpus_kind not in IDS_FROM_PATHS:
+            return key
+        return key.replace("%20", " ").replace("%25", "%")
 
     @cached_property
     def costs(self) -> CostOptions:

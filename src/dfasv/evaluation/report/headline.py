@@ -31,15 +31,14 @@ def same_person_warning(findings: Findings) -> list[str]:
         rows = np.flatnonzero(key.speakers[0] == speaker)
         if len(rows):
             model = key.trials.models[key.trials.model[rows[0]]]
-            return people.get(model, model)
+            return findings.as_named(people.get(model, model))
         rows = np.flatnonzero(key.speakers[1] == speaker)
         test = key.trials.tests[key.trials.test[rows[0]]]
-        return f"the speaker of {test}"
+        return f"the speaker of {findings.as_named(test)}"
 
     named = [f"{name_of(pair.first)} and {name_of(pair.second)}" for pair in pairs[:MOST_PAIRS]]
     if len(pairs) > MOST_PAIRS:
         named.append(f"{len(pairs) - MOST_PAIRS} more pairs")
-    corpus = findings.inspector.experiment.recall().get("corpus", {})
     is_main = findings.condition.name == MAIN
     where = "" if is_main else f" under {findings.condition.name}"
     return [
@@ -47,7 +46,7 @@ def same_person_warning(findings: Findings) -> list[str]:
         f"Their {sum(pair.trials for pair in pairs):,} trials count as an impostor's, but score "
         "like a speaker's own. If the labels are wrong, so is every figure in this report.",
         LISTEN,
-        ONE_FOLDER_EACH if is_main and corpus.get("kind") == "folders" else RELABEL,
+        ONE_FOLDER_EACH if is_main and findings.corpus_kind == "folders" else RELABEL,
     ]
 
 

@@ -213,7 +213,7 @@ def _centres(findings: Findings) -> Iterator[Figure]:
     if ubm.shape[1] > 2:
         moved = {findings.label(name): means(name, "target")[:, drawn] for name in names}
         caption = (
-            f"Model {model}. Dots are the UBM's centres, "
+            f"Model {findings.as_named(model)}. Dots are the UBM's centres, "
             "and arrows show where 4 s of speech took them."
         )
         job = plots.centres, ubm[:, drawn], moved

@@ -23,6 +23,7 @@ from dfasv.pipeline.output import Output
 NO_METRICS = "The trials lack target or nontarget labels, so there are scores and no metrics"
 NAMING_COLUMNS = ("System", "Swept system", "Against", "First", "Second")
 MINUS = re.compile(r"(?<=[ (}])-(?=\d+\.\d)")  # In LaTeX, it starts a cell or follows a bracket.
+ID_COLUMNS = ("Model", "Test")
 ON_THE_TERMINAL = ("overview", "conditions", "sweep-")
 
 
@@ -65,17 +66,20 @@ def write_report(
             )
         for caution in stamps[experiment.data].notes["cautions"]:
             if caution.endswith(ONE_FOLDER_EACH):  # This one doubts the labels.
-                warnings.append(caution)
+                warnings.append(main.as_named(caution))
             else:
                 answer.append(caution)
         sections = _without_empty_parts(_sections(measured, labels, splits))
     unlabelled = [findings.condition.name for findings in others if not findings.has_metrics]
     notes = notes + [f"{NO_METRICS} under {condition}." for condition in unlabelled]
 
+    for table in _tables(sections):  # These files are for scripts, so they keep the ids.
+        write_text(output.file(f"report/{table.name}.tsv"), as_tsv(table.cells))
+    sections = [_with_names(section, main) for section in sections]
     parts = [part for section in sections for part in section.parts]
-    listed = [part for part in parts if isinstance(part, Table)]
+    listed = _tables(sections)
     for table in listed:
-        _write_table(output, table, labels)
+        _write_for_readers(output, table, labels)
     pictures = _write_figures(output, [part for part in parts if isinstance(part, Figure)])
     content = {"warnings": warnings, "answer": answer, "sections": sections, "pictures": pictures}
     text = page.render(inspector, stamps, remarks=page.remarks(stamps) + notes, **content)
@@ -140,6 +144,23 @@ def _without_empty_parts(sections: Iterator[Section]) -> list[Section]:
     return kept
 
 
+def _tables(sections: list[Section]) -> list[Table]:
+    return [part for section in sections for part in section.parts if isinstance(part, Table)]
+
+
+def _with_names(section: Section, findings: Findings) -> Section:
+    """The section with the user's own names in place of the ids in its tables."""
+    parts: list[Table | Figure] = []
+    for part in section.parts:
+        if isinstance(part, Table):
+            columns = [column for column in ID_COLUMNS if column in part.cells]
+            names = {column: part.cells[column].map(findings.as_named) for column in columns}
+            parts.append(part._replace(cells=part.cells.assign(**names)))
+        else:
+            parts.append(part)
+    return section._replace(parts=parts)
+
+
 def _as_text(table: Table) -> str:
     text = table.cells.to_string(index=False)
     return text if table.name == "overview" else f"{table.title}. {table.caption}\n{text}"
@@ -157,8 +178,7 @@ def for_a_paper(cells: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
     return cells.replace({column: labels for column in NAMING_COLUMNS if column in cells})
 
 
-def _write_table(output: Output, table: Table, labels: dict[str, str]) -> None:
-    write_text(output.file(f"report/{table.name}.tsv"), as_tsv(table.cells))
+def _write_for_readers(output: Output, table: Table, labels: dict[str, str]) -> None:
     write_text(output.file(f"report/{table.name}.md"), as_markdown(table.cells))
     latex = as_latex(for_a_paper(table.cells, labels))
     write_text(output.file(f"report/{table.name}.tex"), MINUS.sub("$-$", latex))
