@@ -13,13 +13,14 @@ from matplotlib.figure import Figure
 from dfasv.errors import UserError
 from dfasv.evaluation import plots
 from dfasv.evaluation.choosing import parse_choice
-from dfasv.evaluation.report import headline
+from dfasv.evaluation.report import headline, papers
 from dfasv.evaluation.report.errors import length_ranges
-from dfasv.evaluation.report.figures import observed_ratios
+from dfasv.evaluation.report.figures import count_bins, observed_ratios, prior_log_odds
 from dfasv.evaluation.report.findings import Findings
 from dfasv.evaluation.report.parts import with_interval
 from dfasv.formats.corpora.common import as_id
 from dfasv.maths.metrics import CostOptions, Detection
+from dfasv.systems.design import Design
 from helpers import Recipe, record, write
 
 THEIRS = "<b>_theirs&"
@@ -234,3 +235,57 @@ def test_zero_has_no_sign_and_latex_has_minus_signs(bench):
     assert with_interval([1e-9, -2.24, -1e-9], "+.2f") == "0.00 [-2.24, 0.00]"
     latex = (bench.exp / "report/differences.tex").read_text()
     assert "$-$0." in latex and "lr-mvse" in latex and not re.search(r"-\d", latex)
+
+
+def test_a_cap_is_said_where_it_is_shown(copied):
+    copied.run("--sweep", "cohort.cohort-size=2,50")
+    copied.run("--stage", 6, "--negatives", 999)
+    small, large = table(copied, "sweep-cohort.cohort-size").Remark
+    assert not small and "capped from 50" in large
+    page = (copied.exp / "report.html").read_text()
+    assert f"At 50: {large}" in html.unescape(page)
+    assert "a system that asks for 999 is drawn at" in page
+
+
+def test_a_sweep_takes_one_place_in_a_figure():
+    swept = [Design(adapter="lr-mvse", swept=(f"cohort.cohort-size={n}",)) for n in range(6)]
+    systems = {design.name: design for design in [*swept, Design(adapter="mve"), Design()]}
+    findings = Findings(None, None, systems, {})
+    findings.ranking = list(systems)
+    assert findings.featured(6) == ["map", swept[0].name, "map+mve"]
+
+
+def test_a_system_keeps_its_style_and_only_the_baseline_is_black():
+    figures = [["a", "map", "b"], ["c", "b"], ["c", "a", *"defghij"]]
+    styles = plots.share_styles(figures, "map")
+    assert all(len({styles[label] for label in labels}) == len(labels) for labels in figures)
+    colours = {}
+    for labels in figures:
+        figure = Figure()
+        panels = {"minDCF": {label: [(1, 0.036), (2, 0.037)] for label in labels}}
+        plots.lines(figure, plots.Axis("x"), panels, styles)
+        [axes] = figure.axes
+        for label, line in zip(labels, axes.lines, strict=True):
+            assert colours.setdefault(label, line.get_color()) == line.get_color()
+        assert axes.get_ylim()[0] == 0
+    assert [label for label in colours if colours[label] == "#000000"] == ["map"]
+
+
+def test_few_trials_get_few_bins_and_few_priors():
+    few, many = np.arange(250) < 50, np.arange(90_000) < 4000
+    assert (count_bins(few), count_bins(many)) == (14, 70)
+    np.testing.assert_allclose(prior_log_odds(few, -2.3)[[0, -1]], [-3.3, np.log(5)])
+    np.testing.assert_allclose(prior_log_odds(many, -2.3)[[0, -1]], [-7, 4])
+
+
+@pytest.mark.parametrize(("wrong", "expected"), [(0, []), (1, ["map+lr-mvse"])])
+def test_positives_are_drawn_only_where_there_are_some(tmp_path, wrong, expected):
+    write(tmp_path / "history", f"ann 0 0.5 {wrong} 3\nann 1 0.1 0 0\n")
+    findings = SimpleNamespace(
+        map_with=lambda field: ["map+lr-mvse", "map+sim-lr-mvse"],
+        models=lambda name: (tmp_path, None),
+        label=str,
+    )
+    [figure] = papers._iterations(findings)
+    *_, panels = figure.job
+    assert list(panels.get("Mis-verified positives", [])) == expected

@@ -2,8 +2,9 @@
 markers. Every legend stands below its axes, where it can cover no curve."""
 
 import io
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ PANELS_ABREAST = 3
 LETTER, HANDLE, LEGEND_ROW = 0.075, 0.8, 0.2  # inches in a legend
 Series = dict[str, list[tuple[float, ...]]]  # label -> points, each (x, y) or (x, y, low, high)
 Rates = tuple[np.ndarray, np.ndarray]  # misses and false alarms, at each threshold
+Styles = Mapping[str, int]  # label -> the number of its style
 _drawing = Lock()  # The style is global, and a Dask worker may have several threads.
 
 
@@ -57,11 +59,30 @@ def render(draw: Callable[..., None], *arguments: Any) -> dict[str, bytes]:
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
+def labels_of(panels: Mapping[str, Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(label for series in panels.values() for label in series))
+
+
+def share_styles(figures: list[Sequence[str]], black: str) -> Styles:
+    """One style for each label in all these figures, which no other has in a figure with it."""
+    styles = {black: 0}
+    for label in itertools.chain(*figures):
+        if label not in styles:
+            beside = {other for labels in figures if label in labels for other in labels}
+            taken = {styles[other] for other in beside if other in styles}
+            styles[label] = next(number for number in itertools.count(1) if number not in taken)
+    return styles
+
+
 def _style(number: int) -> dict[str, Any]:
-    """The style of a series. After the colours run out, they come round again with other dashes."""
-    lap, place = divmod(number, len(COLOURS))
-    dashes = DASHES[(place + lap) % len(DASHES)]
-    return {"color": COLOURS[place], "linestyle": dashes, "linewidth": 1.5}
+    """Only style 0 is black. The other colours come round again with other dashes."""
+    black, *others = COLOURS
+    colour = others[(number - 1) % len(others)] if number else black
+    return {"color": colour, "linestyle": DASHES[number % len(DASHES)], "linewidth": 1.5}
+
+
+def _marked_style(number: int) -> dict[str, Any]:
+    return _style(number) | {"marker": MARKERS[number % len(MARKERS)], "ms": 5}
 
 
 def _panels(figure: Any, count: int, width: float, height: float, **sharing: bool) -> list[Any]:
@@ -102,7 +123,12 @@ def _det_limits(curves: list[Rates], costs: CostOptions) -> tuple[np.ndarray, np
     return ndtri([left, 0.5]), ndtri([bottom, top])
 
 
-def det(figure: Any, panels: dict[str, dict[str, Rates]], costs: CostOptions) -> None:
+def det(
+    figure: Any,
+    panels: dict[str, dict[str, Rates]],
+    costs: CostOptions,
+    styles: Styles | None = None,
+) -> None:
     """Misses against false alarms, on the scale that makes Gaussian scores give straight lines.
 
     ndtri, the inverse of the normal distribution, takes a rate to that scale.
@@ -111,13 +137,13 @@ def det(figure: Any, panels: dict[str, dict[str, Rates]], costs: CostOptions) ->
     every = [rates for curves in panels.values() for rates in curves.values()]
     xlim, ylim = _det_limits(every, costs)
     row = _panels(figure, len(panels), *size)
-    order = list(dict.fromkeys(name for curves in panels.values() for name in curves))
+    styles = styles or {name: number for number, name in enumerate(labels_of(panels))}
     drawn = {}
     for axes, (title, curves) in zip(row, panels.items(), strict=True):
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_ticks(ndtri(TICKS / 100), [f"{tick:g}" for tick in TICKS], fontsize=9)
         for name, rates in curves.items():
-            style, cost = _style(order.index(name)), costs.cost(*rates)
+            style, cost = _style(styles[name]), costs.cost(*rates)
             y, x = ndtri(np.clip(rates, 1e-7, 1 - 1e-7))
             is_perfect = len(panels) == 1 and cost.min() == 0
             label = f"{name}: no errors" if is_perfect else name
@@ -146,39 +172,49 @@ def distributions(figure: Any, panels: dict[str, tuple[np.ndarray, ...]]) -> Non
     drawn = {}
     row = _panels(figure, len(panels), 4.0, 2.8)
     for axes, (name, (edges, nontargets, targets)) in zip(row, panels.items(), strict=True):
-        drawn["nontarget trials"] = axes.stairs(nontargets, edges, **_style(1))
-        drawn["target trials"] = axes.stairs(targets, edges, **_style(2))
+        drawn["nontarget trials"] = axes.stairs(nontargets, edges, fill=True, color="#bbbbbb")
+        drawn["target trials"] = axes.stairs(targets, edges, color=COLOURS[2], linewidth=1.8)
         axes.set(xlabel="Score", ylabel="Density", title=name)
     _legend(figure, drawn)
 
 
 def bayes_error(
-    figure: Any, log_odds: np.ndarray, curves: dict[str, tuple[np.ndarray, ...]], marked: float
+    figure: Any,
+    log_odds: np.ndarray,
+    curves: dict[str, tuple[np.ndarray, ...]],
+    marked: float,
+    styles: Styles,
 ) -> None:
     """Each system has its actual error and its minimum, at every prior. One prior is `marked`."""
     [axes] = _panels(figure, 1, 6.4, 4)
     drawn = {}
-    for colour, (name, (actual, least)) in zip(COLOURS, curves.items(), strict=False):
+    for name, (actual, least) in curves.items():
+        colour = _style(styles[name])["color"]
         drawn[f"{name}: actual"] = _line(axes, log_odds, actual, color=colour)
         drawn[f"{name}: minimum"] = _line(axes, log_odds, least, ":", color=colour)
     axes.axvline(marked, color=GREY, lw=1)
-    axes.set(xlabel="Prior log-odds", ylabel="Normalized Bayes error", ylim=(0, 1.25))
+    above_the_axes = axes.get_xaxis_transform()
+    axes.text(marked, 1.01, "minDCF's costs and prior", transform=above_the_axes, ha="center")
+    axes.set(xlabel="Prior log-odds", ylabel="Normalized Bayes error", ylim=(0, None))
     _legend(figure, drawn)
 
 
-def reliability(figure: Any, curves: dict[str, tuple[np.ndarray, ...]]) -> None:
+def reliability(figure: Any, curves: dict[str, tuple[np.ndarray, ...]], styles: Styles) -> None:
     """Each system has the ratios that it stated, and those that were then observed."""
     [axes] = _panels(figure, 1, 6.4, 4)
     drawn = {}
-    axes.axline((0, 0), slope=1, color=GREY, lw=1)
-    for number, (name, points) in enumerate(curves.items()):
-        drawn[name] = _line(axes, *points, marker=MARKERS[number], ms=5, **_style(number))
+    for name, points in curves.items():
+        drawn[name] = _line(axes, *points, **_marked_style(styles[name]))
+    drawn["perfect calibration"] = axes.axline((0, 0), slope=1, color=GREY, lw=1)
     axes.set(xlabel="Stated log-likelihood ratio", ylabel="Observed log-likelihood ratio")
     _legend(figure, drawn)
 
 
-def lines(figure: Any, along: Axis, panels: dict[str, Series]) -> None:
-    """Each panel is named by its y axis. The x axis has a tick wherever there is a point."""
+def lines(figure: Any, along: Axis, panels: dict[str, Series], styles: Styles) -> None:
+    """Each panel is named by its y axis, which starts at 0 so that a small difference looks small.
+
+    The x axis has a tick wherever there is a point.
+    """
     every = [points for series in panels.values() for points in series.values()]
     ticks = sorted({x for points in every for x, *_ in points})
     width = 7 if len(panels) == 1 else 4.8
@@ -187,7 +223,7 @@ def lines(figure: Any, along: Axis, panels: dict[str, Series]) -> None:
     for axes, (ylabel, series) in zip(row, panels.items(), strict=True):
         for number, (label, points) in enumerate(series.items()):
             x, y, *ends = np.array(sorted(points), float).T
-            style = _style(number) | {"marker": MARKERS[number % len(MARKERS)], "ms": 5}
+            style = _marked_style(styles[label])
             if ends:  # The series stand side by side, so that their bars can be told apart.
                 shift = 0.012 * (number - (len(series) - 1) / 2)
                 if along.logarithmic:
@@ -195,23 +231,27 @@ def lines(figure: Any, along: Axis, panels: dict[str, Series]) -> None:
                 else:
                     x += (ticks[-1] - ticks[0]) * shift
                 axes.vlines(x, *ends, color=style["color"], lw=0.8, alpha=0.6)
-            drawn[label] = _line(axes, x, y, **style)
+            drawn[label] = _line(axes, x, y, clip_on=False, **style)
         axes.set(xlabel=along.label, ylabel=ylabel, xscale="log" if along.logarithmic else "linear")
         names = [along.names[int(tick)] if along.names else f"{tick:g}" for tick in ticks]
         axes.set_xticks(ticks, names, fontsize=9)
         axes.minorticks_off()
-        bottom, top = axes.get_ylim()
-        axes.set_ylim(bottom=max(bottom, -0.02 * top))
+        _, top = axes.get_ylim()
+        axes.set_ylim(0, 1.05 * top)
     _legend(figure, drawn)
 
 
 def centres(figure: Any, before: np.ndarray, after: dict[str, np.ndarray]) -> None:
     """Two dimensions of the Gaussians' means, and an arrow to where each went."""
     row = _panels(figure, len(after), 4.8, 4.6, sharex=True, sharey=True)
-    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.003}
+    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005}
+    drawn = {}
     for axes, (name, moved) in zip(row, after.items(), strict=True):
-        axes.plot(*before.T, ".", color=GREY, ms=2)
+        drawn["a centre of the UBM"] = _line(axes, *before.T, "o", color=GREY, ms=3.5, zorder=1)
         axes.quiver(*before.T, *(moved - before).T, color=COLOURS[2], **arrows)
+        # A legend cannot show a quiver, so an empty line stands for it.
+        drawn["its move to the speaker's model"] = _line(axes, [], [], marker=">", color=COLOURS[2])
         share = np.mean(np.abs(moved - before).max(axis=1) > 1e-4)
         axes.set(xlabel="Second feature", ylabel="Third feature")
         axes.set_title(f"{name}: {share:.0%} of the centres moved")
+    _legend(figure, drawn)

@@ -8,14 +8,33 @@ from scipy.special import expit
 from dfasv.evaluation import plots
 from dfasv.evaluation.report.findings import Findings
 from dfasv.evaluation.report.parts import CIRCLES, METRICS, Figure
-from dfasv.maths.metrics import Detection
+from dfasv.maths.metrics import CostOptions, Detection
 
 MOST_CURVES, MOST_PANELS, MOST_RANKED = 6, 3, 100
-FEWEST_IN_A_BIN = 3  # trials of each kind, for an observed ratio
+FEWEST_BINS, MOST_BINS = 8, 70  # of a histogram
+FEWEST_IN_A_BIN = 10  # trials of each kind, for an observed ratio
+FEWEST_OBSERVED = 3  # ratios, for a curve of them
+LARGEST_STEP = 0.1  # that one error may add to the normalized Bayes error
 
 
 def curves(findings: Findings, names: list[str]) -> dict[str, plots.Rates]:
     return {findings.label(name): findings.detection(name).rates for name in names}
+
+
+def det_figure(
+    name: str,
+    title: str,
+    panels: dict[str, dict[str, plots.Rates]],
+    costs: CostOptions,
+    note: str = "",
+) -> Figure:
+    return Figure(name, title, CIRCLES + note, (plots.det, panels, costs), plots.labels_of(panels))
+
+
+def line_figure(
+    name: str, title: str, caption: str, along: plots.Axis, panels: dict[str, plots.Series]
+) -> Figure:
+    return Figure(name, title, caption, (plots.lines, along, panels), plots.labels_of(panels))
 
 
 def _note_on_choice(findings: Findings, names: list[str]) -> str:
@@ -26,8 +45,8 @@ def _note_on_choice(findings: Findings, names: list[str]) -> str:
 
 def det(findings: Findings) -> Figure:
     names = findings.featured(MOST_CURVES)
-    job = plots.det, {"": curves(findings, names)}, findings.costs
-    return Figure("det", "DET curves", CIRCLES + _note_on_choice(findings, names), job)
+    panels = {"": curves(findings, names)}
+    return det_figure("det", "DET curves", panels, findings.costs, _note_on_choice(findings, names))
 
 
 def det_by_condition(conditions: list[Findings]) -> Figure:
@@ -36,9 +55,8 @@ def det_by_condition(conditions: list[Findings]) -> Figure:
         each.condition.name: curves(each, [name for name in names if name in each.systems])
         for each in conditions
     }
-    job = plots.det, panels, conditions[0].costs
-    caption = CIRCLES + _note_on_choice(conditions[0], names)
-    return Figure("det-conditions", "DET curves by condition", caption, job)
+    costs, note = conditions[0].costs, _note_on_choice(conditions[0], names)
+    return det_figure("det-conditions", "DET curves by condition", panels, costs, note)
 
 
 def ranking(findings: Findings) -> Iterator[Figure]:
@@ -56,11 +74,17 @@ def ranking(findings: Findings) -> Iterator[Figure]:
         yield Figure("ranking", "The systems in order", caption, job)
 
 
+def count_bins(is_target: np.ndarray) -> int:
+    """How many bins a histogram can have, if the rarer kind of trial is to fill them."""
+    rarer = min(is_target.sum(), (~is_target).sum())
+    return int(np.clip(2 * np.sqrt(rarer), FEWEST_BINS, MOST_BINS))
+
+
 def distributions(findings: Findings) -> Figure:
     panels = {}
     for name in findings.featured(MOST_PANELS):
         detection = findings.detection(name)
-        edges = np.histogram_bin_edges(detection.scores, 70)
+        edges = np.histogram_bin_edges(detection.scores, count_bins(detection.is_target))
         densities = (
             np.histogram(detection.scores[kind], edges, density=True)[0]
             for kind in (~detection.is_target, detection.is_target)
@@ -69,8 +93,19 @@ def distributions(findings: Findings) -> Figure:
     return Figure("scores", "Score distributions", "", (plots.distributions, panels))
 
 
+def prior_log_odds(is_target: np.ndarray, marked: float) -> np.ndarray:
+    """The priors that so many trials can measure, and those around the `marked` one.
+
+    At a more extreme prior, a single error would make the curve leap.
+    """
+    lowest = max(-7, -np.log(LARGEST_STEP * (~is_target).sum()))
+    highest = min(4, np.log(LARGEST_STEP * is_target.sum()))
+    return np.linspace(min(lowest, marked - 1), max(highest, marked + 1), 111)
+
+
 def calibration(findings: Findings) -> Iterator[Figure]:
-    log_odds = np.linspace(-7, 4, 111)
+    marked = -findings.costs.threshold
+    log_odds = prior_log_odds(findings.key.trials.is_target, marked)
     errors, observed = {}, {}
     for name in findings.featured(MOST_PANELS)[: len(plots.COLOURS)]:
         ratios = findings.ratios(name)
@@ -78,23 +113,25 @@ def calibration(findings: Findings) -> Iterator[Figure]:
             detection = findings.detection(name)
             errors[findings.label(name)] = bayes_errors(ratios, detection, log_odds)
             observed[findings.label(name)] = observed_ratios(ratios, detection.is_target)
+    can_observe = any(len(stated) >= FEWEST_OBSERVED for stated, _ in observed.values())
     if errors:
         caption = (
             "The cost of deciding by the calibrated scores (actual) and by the best threshold "
             "(minimum), as a share of the cost of ignoring the speech. Where the two meet, "
-            "calibration is perfect. The upright line is the operating point."
+            "calibration is perfect. The upright line marks the costs and the prior in cost.conf."
         )
-        job = plots.bayes_error, log_odds, errors, -findings.costs.threshold
-        yield Figure("bayes-error", "The cost of calibration", caption, job)
-    if any(len(stated) > 1 for stated, _ in observed.values()):
+        if not can_observe:
+            caption += " Too few target and nontarget scores overlap to plot the observed ratios."
+        job = plots.bayes_error, log_odds, errors, marked
+        yield Figure("bayes-error", "The cost of calibration", caption, job, list(errors))
+    if can_observe:
         caption = (
             "Trials are grouped by the ratio that the system stated. The observed ratio compares "
             "the shares of the target and the nontarget trials in each group. On the diagonal, a "
             "ratio means what it says."
         )
-        yield Figure(
-            "reliability", "Stated and observed ratios", caption, (plots.reliability, observed)
-        )
+        title = "Stated and observed ratios"
+        yield Figure("reliability", title, caption, (plots.reliability, observed), list(observed))
 
 
 def bayes_errors(

@@ -139,13 +139,20 @@ class Findings:
         """The systems for a figure: those that the user chose, if any.
 
         Otherwise the baseline and the best come first, then other tools' scores, then the rest.
+        Of the rest, systems that differ only in swept settings or in negatives share one place.
         """
         if self.labels:
             return list(self.systems)
         best = self.ranking[0]
         outside = [name for name in self.ranking if self.systems[name].outside]
-        without_repeats = dict.fromkeys([self.baseline(best), best, *outside, *self.ranking])
-        return list(without_repeats)[:most]
+        chosen = list(dict.fromkeys([self.baseline(best), best, *outside]))
+        for name in self.ranking:
+            if self._family(name) not in map(self._family, chosen):
+                chosen.append(name)
+        return chosen[:most]
+
+    def _family(self, name: str) -> str:
+        return replace(self.systems[name], swept=(), negatives=0).name
 
     def map_with(self, *fields: str) -> dict[str, Design]:
         """The systems that are named as plain MAP is with just these fields of `Design` set.

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dfasv.evaluation import plots
-from dfasv.evaluation.report.figures import curves
+from dfasv.evaluation.report.figures import curves, det_figure, line_figure
 from dfasv.evaluation.report.findings import Findings
-from dfasv.evaluation.report.parts import CIRCLES, METRICS, Figure, Table
+from dfasv.evaluation.report.parts import METRICS, Figure, Table
 from dfasv.evaluation.report.tables import BUILT_IN_SUBSETS, change
 from dfasv.formats.archives import Archive
 from dfasv.formats.tables import read_lines
@@ -114,8 +114,8 @@ def _times(findings: Findings) -> Table:
     return Table("times", "Adaptation time", caption, cells)
 
 
-def _det(findings: Findings, names: list[str]) -> tuple[object, ...]:
-    return plots.det, {"": curves(findings, names[:MOST_CURVES])}, findings.costs
+def _det(findings: Findings, name: str, title: str, systems: list[str]) -> Figure:
+    return det_figure(name, title, {"": curves(findings, systems[:MOST_CURVES])}, findings.costs)
 
 
 def _negatives(findings: Findings) -> Iterator[Figure]:
@@ -123,23 +123,30 @@ def _negatives(findings: Findings) -> Iterator[Figure]:
     if not fewer or "map" not in findings.systems:
         return
     series: plots.Series = {findings.label("map"): []}
+    sentences = ["MAP uses no negatives, so its line is level."]
     for name, design in (findings.map_with("adapter") | fewer).items():
         if any(other.adapter == design.adapter for other in fewer.values()):
             count = _notes_on_models(findings, name)["negatives"]
             family = replace(design, negatives=0).name
-            # MAP uses no negatives, so it is drawn as a level line.
+            if count < design.negatives:
+                sentences.append(
+                    f"A cohort gives only {count} negatives, so a system that asks for "
+                    f"{design.negatives} is drawn at {count}."
+                )
             for line, system in ((family, name), ("map", "map")):
                 point = count, findings.row(system)["min_dcf"]
                 series.setdefault(findings.label(line), []).append(point)
-    job = plots.lines, plots.Axis("Negative samples for each target"), {"minDCF": series}
-    yield Figure("fig3-negatives", "minDCF against negatives (the DFA paper's Fig. 3)", "", job)
+    title = "minDCF against negatives (the DFA paper's Fig. 3)"
+    caption = " ".join(dict.fromkeys(sentences))
+    along = plots.Axis("Negative samples for each target")
+    yield line_figure("fig3-negatives", title, caption, along, {"minDCF": series})
 
 
 def _adapters(findings: Findings) -> Iterator[Figure]:
     names = [*findings.map_with(), *findings.map_with("adapter")]
     full = [name for name in names if not _is_simplified(name)]
     if len(full) > 2:
-        yield Figure("fig4-det", "The adapters (Fig. 4)", CIRCLES, _det(findings, full))
+        yield _det(findings, "fig4-det", "The adapters (Fig. 4)", full)
 
 
 def _iterations(findings: Findings) -> Iterator[Figure]:
@@ -156,16 +163,19 @@ def _iterations(findings: Findings) -> Iterator[Figure]:
             # A model that stopped early keeps its last counts.
             latest = [history[min(step, len(history) - 1)] for history in histories.values()]
             wrong_positives, wrong_negatives = np.mean(latest, axis=0)
-            positives[findings.label(name)].append((step, wrong_positives))
+            if not _is_simplified(name):
+                positives[findings.label(name)].append((step, wrong_positives))
             negatives[findings.label(name)].append((step, wrong_negatives))
     if negatives:
-        caption = (
-            "The mean over the targets. Iteration 0 is the enrolled model. "
-            "Simplified forms see no positives."
-        )
-        panels = {"Mis-verified negatives": negatives, "Mis-verified positives": positives}
-        job = plots.lines, plots.Axis("Iteration"), panels
-        yield Figure("fig5-iterations", "Mis-verified samples by iteration (Fig. 5)", caption, job)
+        caption = "The mean over the targets. Iteration 0 is the enrolled model."
+        panels = {"Mis-verified negatives": negatives}
+        if any(count for points in positives.values() for _, count in points):
+            panels["Mis-verified positives"] = positives
+            caption += " Simplified forms see no positives."
+        else:
+            caption += " No positive sample was mis-verified, so only the negatives are drawn."
+        title = "Mis-verified samples by iteration (Fig. 5)"
+        yield line_figure("fig5-iterations", title, caption, plots.Axis("Iteration"), panels)
 
 
 def _simplified(findings: Findings) -> Iterator[Figure]:
@@ -177,8 +187,7 @@ def _simplified(findings: Findings) -> Iterator[Figure]:
     ]
     if pairs:
         panels = {findings.label(pair[0]): curves(findings, pair) for pair in pairs[:3]}
-        job = plots.det, panels, findings.costs
-        yield Figure("fig6-simplified", "Full and simplified (Fig. 6)", CIRCLES, job)
+        yield det_figure("fig6-simplified", "Full and simplified (Fig. 6)", panels, findings.costs)
 
 
 def _short_enrollment(findings: Findings) -> Iterator[Figure]:
@@ -188,14 +197,15 @@ def _short_enrollment(findings: Findings) -> Iterator[Figure]:
         for name, design in short.items():
             for title, metric in METRICS.items():
                 point = design.seconds, *findings.with_interval(name, metric)
-                panels[title].setdefault(Design(design.enroll).name, []).append(point)
-        job = plots.lines, plots.Axis("Seconds of enrollment speech", logarithmic=True), panels
+                panels[title].setdefault(findings.label(Design(design.enroll).name), []).append(
+                    point
+                )
+        along = plots.Axis("Seconds of enrollment speech", logarithmic=True)
         title = "Error against enrollment length"
-        yield Figure("enrollment-length", title, "Bars are 95% intervals.", job)
+        yield line_figure("enrollment-length", title, "Bars are 95% intervals.", along, panels)
     at_four = [name for name, design in short.items() if design.seconds == 4]
     if len(at_four) > 1:
-        title = "DET curves with 4 s of enrollment"
-        yield Figure("det-4s", title, CIRCLES, _det(findings, at_four))
+        yield _det(findings, "det-4s", "DET curves with 4 s of enrollment", at_four)
 
 
 def _centres(findings: Findings) -> Iterator[Figure]:

@@ -28,6 +28,7 @@ class Figure(NamedTuple):
     title: str
     caption: str
     job: tuple[Any, ...]  # the arguments of `plots.render`
+    series: Sequence[str] = ()  # the labels of its lines; if it has any, the job also gets styles
 
 
 class Section(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dfasv.evaluation import plots
+from dfasv.evaluation.report.figures import line_figure
 from dfasv.evaluation.report.findings import Findings
 from dfasv.evaluation.report.parts import METRICS, Figure, Table, with_interval
 from dfasv.evaluation.report.tables import change
@@ -63,6 +64,16 @@ def sweeps(findings: Findings, shown: Findings) -> Iterator[Table | Figure]:
             yield _figure(shown, key, drawn[key])
 
 
+def _remarks(findings: Findings, points: list[Point]) -> dict[str, str]:
+    """What the stages remarked on some of the values but not on all, such as a cap, by value."""
+    made: dict[str, set[str]] = defaultdict(set)
+    for point in points:
+        for stamp in findings.made_from(point.name).values():
+            made[point.value].update(stamp.notes.get("remarks", []))
+    common = set.intersection(*made.values())
+    return {value: " ".join(sorted(own - common)) for value, own in made.items() if own != common}
+
+
 def _table(findings: Findings, key: str, points: list[Point]) -> Table:
     cells = [
         {
@@ -74,6 +85,9 @@ def _table(findings: Findings, key: str, points: list[Point]) -> Table:
         }
         for point in points
     ]
+    if remarks := _remarks(findings, points):
+        for row, point in zip(cells, points, strict=True):
+            row["Remark"] = remarks.get(point.value, "")
     caption = f"{DEVELOPMENT} The change is in minDCF, against the baseline."
     return Table(f"sweep-{key}", f"Results against {key}", caption, pd.DataFrame(cells))
 
@@ -130,5 +144,6 @@ def _figure(findings: Findings, key: str, points: list[Point]) -> Figure:
     caption = "Differences between seeds are luck." if _is_seed(key) else DEVELOPMENT
     if len(kept) < len(families):
         caption += f" These are the best {len(kept)} of {len(families)} series."
-    title = f"Error against {key}"
-    return Figure(f"sweep-{key}", title, caption, (plots.lines, along, panels))
+    for value, remark in _remarks(findings, points).items():
+        caption += f" At {value}: {remark}"
+    return line_figure(f"sweep-{key}", f"Error against {key}", caption, along, panels)

@@ -80,7 +80,8 @@ def write_report(
     listed = _tables(sections)
     for table in listed:
         _write_for_readers(output, table, labels)
-    pictures = _write_figures(output, [part for part in parts if isinstance(part, Figure)])
+    drawn = [part for part in parts if isinstance(part, Figure)]
+    pictures = _write_figures(output, drawn, black=labels.get("map", "map"))
     content = {"warnings": warnings, "answer": answer, "sections": sections, "pictures": pictures}
     text = page.render(inspector, stamps, remarks=page.remarks(stamps) + notes, **content)
     write_text(output.file("report.html"), text)
@@ -184,12 +185,14 @@ def _write_for_readers(output: Output, table: Table, labels: dict[str, str]) -> 
     write_text(output.file(f"report/{table.name}.tex"), MINUS.sub("$-$", latex))
 
 
-def _write_figures(output: Output, drawn: list[Figure]) -> dict[str, bytes]:
-    """Returns each figure's PNG, by its name."""
+def _write_figures(output: Output, drawn: list[Figure], black: str) -> dict[str, bytes]:
+    """Returns each figure's PNG, by its name. `black` is the label of the system drawn in black."""
     if drawn:
         import matplotlib.figure  # noqa: F401 (It is imported once, before the workers fork.)
     pictures = {}
-    rendered = output.runner.map(plots.render, [figure.job for figure in drawn])
+    styles = plots.share_styles([figure.series for figure in drawn], black)
+    jobs = [(*figure.job, styles) if figure.series else figure.job for figure in drawn]
+    rendered = output.runner.map(plots.render, jobs)
     for figure, files in zip(drawn, rendered, strict=True):
         pictures[figure.name] = files["png"]
         for suffix, content in files.items():
