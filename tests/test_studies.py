@@ -34,7 +34,9 @@ def test_both_papers_studies_in_a_browser(copied):
         page.on("request", lambda request: requests.append(request.url))
         page.set_viewport_size({"width": 500, "height": 800})
         page.goto((copied.exp / "report.html").as_uri())
-        assert re.match(r"(\S+ has|\d+ systems tie for) the lowest minDCF", page.inner_text("#answer"))
+        assert re.match(
+            r"(\S+ has|\d+ systems tie for) the lowest minDCF", page.inner_text("#answer")
+        )
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 500).length")
             == 12
