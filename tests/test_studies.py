@@ -46,6 +46,7 @@ def test_both_papers_studies_in_a_browser(copied):
             part in page.inner_text("body")
             for part in ("Z = 140 is capped at 5", "mllr ran with a prior", "McNemar")
         )
+        assert re.search(r"without restraint, as published: .*map\+mve", page.inner_text("body"))
         assert len([url for url in requests if not url.startswith("data:")]) == 1
     for name in ("fig3-negatives.pdf", "centres.png", "table1.tex", "table2.md", "times.tsv"):
         assert (copied.exp / "report" / name).stat().st_size > 50

@@ -19,15 +19,16 @@ LIBRARIES = "numpy scipy numba soundfile soxr av kaldiio joblib pandas"
 PRIORS = ("prior", "ubm_weight", "map_relevance")
 MLLR_PRIORS = ("prior_frames", "ubm_weight", "map_relevance")
 RESTRAINED = (
-    "The adapters' moves were restrained, unlike the published form in conf/published. "
+    "Adapters' moves were restrained, unlike the published form in conf/published. "
     "A model with under {least_seconds:g} s of speech was left as it was."
 )
+UNRESTRAINED = "These models were adapted without restraint, as published: {}."
 SILENT_TESTS = "They get each system's lowest score, and no fit sees them."
 
 
 def remarks(stamps: dict[Path, Stamp]) -> list[str]:
     """What the stages chose, capped or left out."""
-    found = []
+    found, unrestrained = [], set()
     for folder, stamp in stamps.items():
         notes = stamp.notes
         found += notes.get("remarks", [])
@@ -44,8 +45,12 @@ def remarks(stamps: dict[Path, Stamp]) -> list[str]:
         for name, values in stamp.options.items():
             if name == "dfa" and values.get("restraint_seconds"):
                 found.append(RESTRAINED.format(**values))
+            elif name == "dfa" and not values.get("longest_move"):
+                unrestrained.add(folder.name)
             if name == "mllr" or "map_relevance" in values:
                 found.append(_remark_on_priors(name, values))
+    if unrestrained:
+        found.append(UNRESTRAINED.format(", ".join(sorted(unrestrained))))
     return list(dict.fromkeys(found))
 
 
