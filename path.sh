@@ -14,19 +14,26 @@ if [ -d "$DFASV_RECIPE/src/dfasv" ] && [[ :${PYTHONPATH:-}: != ":$DFASV_RECIPE/s
   export PYTHONPATH=$DFASV_RECIPE/src${PYTHONPATH:+:$PYTHONPATH}
 fi
 
+# A .venv that is half made, or that has another version of Python, is made again.
+dfasv_install() (
+  cd "$DFASV_RECIPE" || exit # pyenv reads .python-version from the current folder
+  if ! [ -x "$python" ] || ! [ -f ".venv/bin/pip$python_version" ]; then
+    "python$python_version" -m venv --clear .venv || exit
+  fi
+  "$python" -m pip install --quiet -r requirements.txt && cp requirements.txt .venv/
+)
+
 if [ -n "${DFASV_PYTHON:-}" ]; then
   python=$DFASV_PYTHON
 elif [ -f "$DFASV_RECIPE/.python" ]; then # written by `dfasv init`
   python=$(<"$DFASV_RECIPE/.python")
 else
-  python=$DFASV_RECIPE/.venv/bin/python
+  python_version=$(<"$DFASV_RECIPE/.python-version")
+  python=$DFASV_RECIPE/.venv/bin/python$python_version
   if ! [ -x "$python" ] || ! cmp -s "$DFASV_RECIPE"/{,.venv/}requirements.txt; then
     echo "installing requirements.txt into $DFASV_RECIPE/.venv" >&2
-    if ! { python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' &&
-      python3 -m venv "$DFASV_RECIPE/.venv" &&
-      "$python" -m pip install --quiet -r "$DFASV_RECIPE/requirements.txt" >&2 &&
-      cp "$DFASV_RECIPE"/{,.venv/}requirements.txt; }; then
-      echo "error: the install failed. It needs python3 (3.11 or newer) with venv, and PyPI" >&2
+    if ! dfasv_install >&2; then
+      echo "error: the install failed. It needs python$python_version with venv, and PyPI" >&2
       return 2
     fi
   fi

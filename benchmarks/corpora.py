@@ -55,7 +55,7 @@ def clips(data: Path, part: str, folder: Path, seconds: float) -> list[Path]:
     for entry in read_pairs(data / part / "wav.scp").values():
         samples = _samples(entry)
         paths.append(folder.resolve() / f"{len(paths)}.wav")
-        start = max(0, np.abs(samples).argmax() - length // 2)
+        start = max(0, int(np.abs(samples).argmax()) - length // 2)
         soundfile.write(paths[-1], samples[start : start + length], 8000, "PCM_16")
     return paths
 

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,7 @@ from dfasv.verifying.voices import Voices
 
 __all__ = ["EnrollmentWarning", "UserError", "Verdict", "Verifier"]
 SHORT_SECONDS = 10  # of enrollment speech; with less, the true speaker is often missed
-Place = str | os.PathLike[str]
-P = ParamSpec("P")
-R = TypeVar("R")
+type Place = str | os.PathLike[str]
 
 
 class EnrollmentWarning(UserWarning):
@@ -50,7 +48,7 @@ class Verdict(NamedTuple):
         return self.accepted
 
 
-def _public(method: Callable[P, R]) -> Callable[P, R]:
+def _public[**P, R](method: Callable[P, R]) -> Callable[P, R]:
     """One BLAS thread gives the recipe's own scores, and a file's fault becomes a UserError."""
 
     @wraps(method)

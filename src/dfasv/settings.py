@@ -2,12 +2,10 @@
 
 import dataclasses
 import math
-from typing import Any, ClassVar, TypeVar, cast
-
-T = TypeVar("T")
+from typing import Any, ClassVar, cast
 
 
-def setting(
+def setting[T](
     default: T,
     meaning: str,
     *,

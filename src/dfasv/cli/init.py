@@ -8,7 +8,10 @@ from pathlib import Path
 from dfasv.commands import Parser
 from dfasv.errors import UserError
 
-RECIPE = ("run.sh", "path.sh", "requirements.txt", "conf", "local", "steps", "utils", "docs")
+RECIPE = (
+    *("run.sh", "path.sh", "requirements.txt", ".python-version"),
+    *("conf", "local", "steps", "utils", "docs"),
+)
 
 
 def init(parser: Parser, words: list[str]) -> None:

@@ -13,6 +13,7 @@ from dfasv.maths.metrics import CostOptions, Detection
 from dfasv.maths.significance import BootstrapOptions, bootstrap, linked_speakers
 from dfasv.pipeline import conf
 from dfasv.pipeline.jobs import Runner
+from dfasv.settings import Options
 
 
 def add_bootstrap(parser: Parser) -> None:
@@ -20,7 +21,7 @@ def add_bootstrap(parser: Parser) -> None:
     parser.add_argument("--bootstrap", type=positive(int), metavar="N", help=meaning)
 
 
-def settings(arguments: argparse.Namespace, kind: type[conf.T]) -> conf.T:
+def settings[T: Options](arguments: argparse.Namespace, kind: type[T]) -> T:
     return conf.resolve(kind, None, conf.given_flags(arguments, kind.conf))
 
 

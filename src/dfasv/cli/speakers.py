@@ -45,7 +45,7 @@ def _add_deciding(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def _verifier(given: Namespace) -> "Verifier":
+def _verifier(given: Namespace) -> Verifier:
     from dfasv.api import Verifier  # so that --help needs no NumPy
 
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
@@ -53,11 +53,11 @@ def _verifier(given: Namespace) -> "Verifier":
     return Verifier(**chosen)
 
 
-def _record(verdict: "Verdict") -> dict[str, Any]:
+def _record(verdict: Verdict) -> dict[str, Any]:
     return {"decision": "accept" if verdict.accepted else "reject", **verdict._asdict()}
 
 
-def _report(verdict: "Verdict", answer: str, as_json: bool) -> int:
+def _report(verdict: Verdict, answer: str, as_json: bool) -> int:
     if as_json:
         print(json.dumps(_record(verdict)))
     else:

@@ -33,9 +33,9 @@ STYLE: Any = {
 }
 PANELS_ABREAST = 3
 LETTER, HANDLE, LEGEND_ROW = 0.075, 0.8, 0.2  # inches in a legend
-Series = dict[str, list[tuple[float, ...]]]  # label -> points, each (x, y) or (x, y, low, high)
-Rates = tuple[np.ndarray, np.ndarray]  # misses and false alarms, at each threshold
-Styles = Mapping[str, int]  # label -> the number of its style
+type Series = dict[str, list[tuple[float, ...]]]  # label -> points: (x, y) or (x, y, low, high)
+type Rates = tuple[np.ndarray, np.ndarray]  # misses and false alarms, at each threshold
+type Styles = Mapping[str, int]  # label -> the number of its style
 _drawing = Lock()  # The style is global, and a Dask worker may have several threads.
 
 

@@ -34,7 +34,7 @@ ROWS_OVER = 3  # Kaldi lets a range run this far past the last row, for rounding
 BINARY = b"\0B"
 GMM_PARTS = (BINARY + b"<DiagGMM> <GCONSTS> ", b"<WEIGHTS> ", b"<MEANS_INVVARS> ", b"<INV_VARS> ")
 GMM_END = b"</DiagGMM> "
-Reader = Callable[[IO[bytes]], np.ndarray | None]  # for one of the kinds in records.py
+type Reader = Callable[[IO[bytes]], np.ndarray | None]  # for one of the kinds in records.py
 
 
 def _read_array(stream: IO[bytes], before: bytes) -> np.ndarray:

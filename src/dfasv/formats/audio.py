@@ -25,7 +25,7 @@ MP3_SLACK = 2400  # samples of an encoder's delay, which an MP3's header may cou
 
 
 @contextmanager
-def open_audio(source: Source) -> Iterator["Recording"]:
+def open_audio(source: Source) -> Iterator[Recording]:
     """Raises BadAudio for anything that is wrong with the recording."""
     from soundfile import LibsndfileError
 

@@ -24,8 +24,8 @@ TITLES = {
     "gender": "gender|sex",
     "scored": "isscored|scored",
 }
-Rows = Sequence[Sequence[str]]
-Pair = tuple[str, str]
+type Rows = Sequence[Sequence[str]]
+type Pair = tuple[str, str]
 
 
 class Layout(NamedTuple):

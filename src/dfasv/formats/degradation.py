@@ -124,7 +124,7 @@ def _add_noise(
     if not stretch.any():
         if not noise.any():
             raise UserError("the noise to be added is silent; name recordings that hold noise")
-        stretch = _looped(noise, random.choice(np.flatnonzero(noise)), len(samples))
+        stretch = _looped(noise, int(random.choice(np.flatnonzero(noise))), len(samples))
     gain = _rms(samples) / _rms(stretch) * 10 ** (-decibels / 20)
     return samples + (gain * stretch).astype(np.float32)
 

@@ -26,7 +26,7 @@ class _Nameless(io.FileIO):
             return -1
 
 
-def decoded_blocks(stream: IO[bytes]) -> Generator[tuple[np.ndarray, int], None, None]:
+def decoded_blocks(stream: IO[bytes]) -> Generator[tuple[np.ndarray, int]]:
     """16-bit blocks of shape (samples, channels), each with the rate, which is the same for all."""
     stream.seek(0)
     try:

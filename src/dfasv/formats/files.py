@@ -53,7 +53,7 @@ def read_json(path: Path) -> Any:
     """One of our own records, or None if it is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 
@@ -73,6 +73,6 @@ def status(path: Path | str) -> str | None:
     """A mark that changes whenever the file does, even if its size and date are put back."""
     try:
         found = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"

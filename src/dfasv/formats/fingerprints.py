@@ -55,5 +55,5 @@ def fingerprint(path: Path) -> str:
     source = path.read_bytes()
     try:
         return digest(_outline(_WithoutWords().visit(ast.parse(source))))
-    except (SyntaxError, ValueError):  # another kind of file, or a script that fails when it runs
+    except SyntaxError, ValueError:  # another kind of file, or a script that fails when it runs
         return digest(source)

@@ -11,7 +11,7 @@ from dfasv.formats.files import replacing
 
 MOST_VALUES = 12  # A column with more values holds ids or measurements, not kinds of trial.
 YES, NO = {"y", "yes", "true", "1"}, {"n", "no", "false", "0"}
-Subsets = dict[str, np.ndarray]  # Each name has a boolean mask over the trials.
+type Subsets = dict[str, np.ndarray]  # Each name has a boolean mask over the trials.
 
 
 def subsets_of(rows: Iterable[Mapping[str, str]], whole_too: bool = False) -> Subsets:

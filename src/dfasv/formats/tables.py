@@ -15,7 +15,7 @@ LONGEST_LINE = 1_000_000  # characters
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 GENDERS = {"f": "f", "female": "f", "m": "m", "male": "m"}
 SEEN: dict[str, str | None] = {}  # each table and folder looked at, for stage 1 to watch
-Entry = tuple[int, Sequence[str]]  # a line's number and its cells
+type Entry = tuple[int, Sequence[str]]  # a line's number and its cells
 
 
 def watch(path: Path) -> Path:

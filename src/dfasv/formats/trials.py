@@ -88,7 +88,7 @@ def collect(
         numbers, rows = zip(*batch, strict=True)
         try:
             values.fromlist(parse(rows))
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             if len(batch) > 1:
                 for entry in batch:  # They are tried one by one, to find the bad lines.
                     add([entry])
@@ -233,5 +233,6 @@ def write_trials(path: Path, trials: Trials, scores: np.ndarray | None = None) -
             part = slice(start, start + 100_000)
             columns = models[trials.model[part]], tests[trials.test[part]], values[part]
             cells = [column.tolist() for column in columns]
-            text = "".join(map(form.format, *cells))  # `map` takes one cell from each column.
+            # `map` takes one cell from each column.
+            text = "".join(map(form.format, *cells, strict=True))
             stream.write(text.encode())

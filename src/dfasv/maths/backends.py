@@ -89,7 +89,7 @@ class Plda:
         return np.column_stack([rows, rows**2, ones])
 
 
-Backend = Cosine | Plda
+type Backend = Cosine | Plda
 
 
 class _Spread(NamedTuple):

@@ -125,7 +125,7 @@ class AllMeans:
         return of_means
 
 
-Penalty = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # d -> s(d), s'(d)
+type Penalty = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # d -> s(d), s'(d)
 
 
 def squared_error(a: float, b: float) -> Penalty:

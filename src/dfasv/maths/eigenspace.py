@@ -10,7 +10,7 @@ class Eigenspace(NamedTuple):
     directions: np.ndarray  # (M, ...) orthonormal, the widest first
     variances: np.ndarray  # (M,) of each coordinate among the speakers
 
-    def first(self, count: int | None) -> "Eigenspace":
+    def first(self, count: int | None) -> Eigenspace:
         return Eigenspace(self.centre, self.directions[:count], self.variances[:count])
 
 

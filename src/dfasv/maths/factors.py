@@ -73,7 +73,7 @@ class FactorModel:
         """(P, K) the most probable x of each recording."""
         return np.linalg.solve(*self._posterior(counts, offsets))[..., 0]
 
-    def improved(self, counts: np.ndarray, offsets: np.ndarray, rescale: bool) -> "FactorModel":
+    def improved(self, counts: np.ndarray, offsets: np.ndarray, rescale: bool) -> FactorModel:
         """One EM iteration of factor analysis.
 
         `rescale` adds Kenny's minimum-divergence step, which gives the factors the unit covariance

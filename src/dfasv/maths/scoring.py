@@ -42,7 +42,7 @@ class Frames:
     bounds: np.ndarray  # (segments, 2) each segment's first frame, and the one after its last
 
     @classmethod
-    def of(cls, features: np.ndarray, index: np.ndarray, log_posteriors: np.ndarray) -> "Frames":
+    def of(cls, features: np.ndarray, index: np.ndarray, log_posteriors: np.ndarray) -> Frames:
         """A recording's frames, as one segment."""
         return cls(
             side_by_side(features, 1.0),
@@ -52,7 +52,7 @@ class Frames:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Frames"]) -> "Frames":
+    def join(cls, parts: Sequence[Frames]) -> Frames:
         """The segments of all the parts, in order, without the frames that they leave out."""
         pieces = [(part, slice(*span)) for part in parts for span in part.bounds.tolist()]
         # With no segment at all, an empty piece still gives the arrays their widths.
@@ -81,15 +81,15 @@ class Frames:
             fault = "the features, their segments and their Gaussians differ in length"
         return UserError(f"{fault}: a file is damaged or belongs to another model; make it again")
 
-    def take(self, segments: np.ndarray) -> "Frames":
+    def take(self, segments: np.ndarray) -> Frames:
         return Frames(self.rows, self.index, self.log_posteriors, self.bounds[segments])
 
-    def in_segments(self, lengths: Sequence[int]) -> "Frames":
+    def in_segments(self, lengths: Sequence[int]) -> Frames:
         """Segments of these lengths, one after the other."""
         edges = np.cumsum([0, *lengths])
         return replace(self, bounds=np.column_stack([edges[:-1], edges[1:]]))
 
-    def apart(self) -> list["Frames"]:
+    def apart(self) -> list[Frames]:
         """Each segment on its own, with only its own frames."""
         spans = (slice(start, end) for start, end in self.bounds.tolist())
         return [
@@ -102,11 +102,11 @@ class Frames:
             for s in spans
         ]
 
-    def whole(self) -> "Frames":
+    def whole(self) -> Frames:
         """All the frames as one segment."""
         return replace(self, bounds=np.array([[0, len(self.rows)]]))
 
-    def cut(self, length: int, most: int | None = None) -> "Frames":
+    def cut(self, length: int, most: int | None = None) -> Frames:
         """Segments of `length` frames, at `most` so many and evenly spread; or what there is."""
         starts = length * np.arange(len(self.rows) // length)
         if not len(starts):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @lru_cache(maxsize=32)
-def _prepare(gmm: Gmm) -> "Screen":
+def _prepare(gmm: Gmm) -> Screen:
     """The same mixture on standardized features, so that their scale does not matter."""
     from dfasv.maths.kernels.screening import Screen
 

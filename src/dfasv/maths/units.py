@@ -18,7 +18,7 @@ class Units(NamedTuple):
     scale: np.ndarray  # (D,)
 
     @classmethod
-    def of(cls, ubm: Gmm, standardize: bool = True) -> "Units":
+    def of(cls, ubm: Gmm, standardize: bool = True) -> Units:
         """Standard units; or, without `standardize`, the features' own."""
         if not standardize:
             return cls(np.zeros(ubm.means.shape[1]), np.ones(ubm.means.shape[1]))

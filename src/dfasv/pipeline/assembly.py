@@ -18,10 +18,11 @@ from dfasv.pipeline.history import Link, nearest_by_role
 from dfasv.pipeline.output import Output
 from dfasv.pipeline.store import BackgroundSpeech, Folder, groups_of, speech_in, unpack
 from dfasv.pipeline.vector_store import NETWORK, StoredVectors
+from dfasv.settings import Options
 from dfasv.systems import plugins
 from dfasv.systems.design import Design
 from dfasv.systems.kinds import make_scorer
-from dfasv.systems.system import Arrays, Scorer, T
+from dfasv.systems.system import Arrays, Scorer
 
 ARCHIVES = {  # a part: the output that holds it, and its archive there
     "stats": ("background", "stats"),
@@ -100,7 +101,7 @@ class StoredParts:
         stored = self.folder(role).archive(kind)
         return unpack(stored) if part in PACKED else stored
 
-    def settings(self, kind: type[T], name: str = "") -> T:
+    def settings[T: Options](self, kind: type[T], name: str = "") -> T:
         return kind(**self.recorded[name or kind.conf])
 
     def plugin(self, function: str, method: str) -> plugins.Plugin:

@@ -36,7 +36,7 @@ class Built:
         self.lineage = history.lineage(scores.stamp)
         self.members = [self._member(name) for name in self.design.members]
 
-    def _member(self, name: str) -> "Built":
+    def _member(self, name: str) -> Built:
         symbol = f"exp:scores/{name}"
         link = self.history.find(symbol, self.scores.stamp.inputs[symbol])
         assert link

@@ -9,7 +9,7 @@ import importlib
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dfasv.errors import Problems, UserError, near, suggest
 from dfasv.formats.tables import read_lines
@@ -17,8 +17,6 @@ from dfasv.maths.bandwidth import Band
 from dfasv.pipeline.experiment import WIDE_BAND, Experiment, Setup, corpus_band, recipe
 from dfasv.settings import Options
 from dfasv.systems.recordings import WIDE_RATE
-
-T = TypeVar("T", bound=Options)
 
 MODULES = {  # where each conf file's class is; they are imported only when they are needed
     "maths.cepstra": "mfcc",
@@ -81,7 +79,7 @@ def parse_value(field: dataclasses.Field[Any], text: str) -> Any:
         value = kind(text)
         if math.isfinite(value) and limits["least"] <= value <= limits["most"]:
             return value
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     ends = [f"at {end} {limits[end]:g}" for end in ("least", "most") if math.isfinite(limits[end])]
     raise ValueError(", ".join(["a whole number" if kind is int else "a number", *ends]))
@@ -134,7 +132,7 @@ def parse_swept(setting: str, option: str = "--sweep") -> tuple[str, str, Any]:
         raise UserError(f"{option} {place} cannot be '{text}'; write {wanted}") from None
 
 
-def _combine(kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -> T:
+def _combine[T: Options](kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -> T:
     values: dict[str, Any] = {}
     for folder in folders:
         values |= read_conf(folder / f"{kind.conf}.conf", kind)
@@ -146,7 +144,9 @@ def _combine(kind: type[T], folders: Iterable[Path], *last: Mapping[str, Any]) -
     return options
 
 
-def resolve(kind: type[T], experiment: Experiment | None, flags: Mapping[str, Any]) -> T:
+def resolve[T: Options](
+    kind: type[T], experiment: Experiment | None, flags: Mapping[str, Any]
+) -> T:
     """The settings of an experiment or, for a tool that has none, of conf/ alone."""
     if experiment:
         return Settings(experiment).of(kind, Setup(), flags)
@@ -205,7 +205,9 @@ class Settings:
             rate = values.get("sample_frequency", rate)
         return rate >= WIDE_RATE
 
-    def of(self, kind: type[T], setup: Setup, flags: Mapping[str, Any] | None = None) -> T:
+    def of[T: Options](
+        self, kind: type[T], setup: Setup, flags: Mapping[str, Any] | None = None
+    ) -> T:
         """After the files come the values of a sweep, and then a script's own flags."""
         swept = _swept_values(setup, kind.conf)
         if flags:

@@ -51,7 +51,7 @@ class Setup(NamedTuple):
         return "@".join([self.variant, *self.swept])
 
     @classmethod
-    def from_label(cls, label: str) -> "Setup":
+    def from_label(cls, label: str) -> Setup:
         variant, *swept = label.split("@")
         return cls(variant, tuple(swept))
 
@@ -85,13 +85,13 @@ class Experiment:
     home: Path = field(default_factory=recipe)  # the recipe whose conf/ and steps/ it uses
 
     @classmethod
-    def at(cls, root: str | os.PathLike[str]) -> "Experiment":
+    def at(cls, root: str | os.PathLike[str]) -> Experiment:
         """The experiment in exp/NAME, whose data is in data/NAME."""
         folder = Path(os.path.abspath(root))
         home = folder.parent.parent
         return cls((home / "data" / folder.name).resolve(), folder.resolve(), home)
 
-    def sibling(self, name: str) -> "Experiment":
+    def sibling(self, name: str) -> Experiment:
         return Experiment(self.data.with_name(name), self.root.with_name(name), self.home)
 
     @property

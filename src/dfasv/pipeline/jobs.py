@@ -9,13 +9,12 @@ from concurrent.futures import BrokenExecutor, CancelledError
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dfasv.commands import say
 from dfasv.errors import UserError
 from dfasv.maths.kernels import warm_up
 
-T = TypeVar("T")
 LATE_SECONDS = 90  # NFS remembers for up to 60 seconds that a file was not there.
 MOST_JOBS = 500  # for one output, since each job writes its own archives
 
@@ -35,7 +34,7 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
-def _patiently(work: Callable[[], T], seconds: float) -> T:
+def _patiently[T](work: Callable[[], T], seconds: float) -> T:
     """On a shared disk, a file that another machine has written may look absent for a minute."""
     deadline = time.monotonic() + seconds
     while True:
@@ -48,7 +47,7 @@ def _patiently(work: Callable[[], T], seconds: float) -> T:
         time.sleep(1)
 
 
-def _call(
+def _call[T](
     number: int, function: Callable[..., T], arguments: Sequence[Any], patience: float
 ) -> tuple[int, T]:
     one_blas_thread()
@@ -79,7 +78,7 @@ class Runner:
         for path in paths:
             _patiently(path.stat, self.patience)
 
-    def unordered(
+    def unordered[T](
         self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]
     ) -> Iterator[tuple[int, T]]:
         """Each job's number and result, as it finishes."""
@@ -115,13 +114,13 @@ class Runner:
                 ) from None
             raise
 
-    def map(self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
+    def map[T](self, function: Callable[..., T], jobs: Sequence[Sequence[Any]]) -> list[T]:
         """The results in the jobs' order, so that sums do not depend on --nj."""
         results = dict(self.unordered(function, jobs))
         return [results[i] for i in range(len(jobs))]
 
 
-def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def progress[T](items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """A bar on a terminal, and otherwise a plain line every ten seconds."""
     if os.isatty(2) and total:
         from tqdm import tqdm
@@ -137,11 +136,11 @@ def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
             last = time.monotonic()
 
 
-def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+def batches[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def by_weight(weights: dict[T, int], limit: int) -> list[list[T]]:
+def by_weight[T](weights: dict[T, int], limit: int) -> list[list[T]]:
     """The keys in order, in batches that each end once they weigh `limit`."""
     result: list[list[T]] = []
     held = 0

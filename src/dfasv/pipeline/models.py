@@ -69,7 +69,7 @@ class StoredModels:
     cohorts: Folder | None = None
 
     @classmethod
-    def of(cls, link: Link, lineage: Sequence[Link]) -> "StoredModels":
+    def of(cls, link: Link, lineage: Sequence[Link]) -> StoredModels:
         """`lineage` holds all that went into the models."""
         if ON_DEMAND not in link.stamp.outputs:
             return cls(Folder.of(link))

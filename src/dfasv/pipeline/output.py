@@ -25,7 +25,7 @@ from dfasv.pipeline.jobs import Runner, progress
 from dfasv.pipeline.stamps import STAMP, Stamp, content_digest
 
 JOURNAL = ".journal"
-Arrays = Mapping[str, Mapping[str, np.ndarray | bytes]]  # kind of archive -> key -> record
+type Arrays = Mapping[str, Mapping[str, np.ndarray | bytes]]  # kind of archive -> key -> record
 
 
 class Result(NamedTuple):

@@ -22,7 +22,7 @@ from dfasv.pipeline.output import Output
 from dfasv.pipeline.stage import Stage
 from dfasv.pipeline.stamps import content_digest
 
-Reader = Callable[[Namespace, Output, Problems], Corpus]
+type Reader = Callable[[Namespace, Output, Problems], Corpus]
 
 
 def prepare(parser: Parser, read: Reader) -> None:

@@ -40,7 +40,7 @@ class Item(NamedTuple):
         return self.place if self.place == self.entry else f"{self.place}: {key} ({self.entry})"
 
 
-Shard = list[tuple[str, Item]]
+type Shard = list[tuple[str, Item]]
 
 
 def read_items(folder: Path) -> dict[str, Item]:

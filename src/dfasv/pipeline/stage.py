@@ -154,7 +154,7 @@ class Stage:
     def vector_layout(self, design: Design) -> VectorLayout:
         return VectorLayout(self.inspector.settings, design, self.inspector.stages)
 
-    def settings(self, kind: type[conf.T], design: Design | None = None) -> conf.T:
+    def settings[T: Options](self, kind: type[T], design: Design | None = None) -> T:
         setup = Setup(design.variant, design.settings) if design else Setup()
         return self.inspector.settings.of(kind, setup, conf.given_flags(self.arguments, kind.conf))
 

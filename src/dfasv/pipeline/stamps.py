@@ -11,6 +11,7 @@ from dfasv.errors import UserError
 from dfasv.formats.datadir import SETS
 from dfasv.formats.files import digest, file_digest, read_json, status
 from dfasv.pipeline import conf
+from dfasv.settings import Options
 
 FORMAT = 2
 STAMP = "stamp.json"
@@ -40,7 +41,7 @@ class Stamp:
         """The outputs that utils/clean.py has deleted. What was made from them stays fresh."""
         return self.notes.get("cleaned", [])
 
-    def settings(self, kind: type[conf.T]) -> conf.T:
+    def settings[T: Options](self, kind: type[T]) -> T:
         return kind(**self.options[kind.conf])
 
     def files_under(self, part: str) -> list[str]:

@@ -29,7 +29,7 @@ from dfasv.systems.background import frames_as_matrix
 from dfasv.systems.copies import AugmentOptions, copy_key
 from dfasv.systems.system import Arrays, Model
 
-Archives = dict[str, dict[str, np.ndarray | bytes]]  # kind -> key -> an array or a finished record
+type Archives = dict[str, dict[str, np.ndarray | bytes]]  # kind -> key -> an array or a record
 WHOLE_NUMBERS = Codebook(np.arange(2**16, dtype=np.float32))
 
 
@@ -43,7 +43,7 @@ class Folder:
     front_end: MfccOptions | None = None  # of a folder of features, which it tells how to read
 
     @classmethod
-    def of(cls, link: Link) -> "Folder":
+    def of(cls, link: Link) -> Folder:
         prefix = "" if link.part == "." else f"{link.part}/"
         files = link.stamp.files_under(link.part)
         names = frozenset(name.removeprefix(prefix) for name in files if not name.endswith(".ark"))
@@ -123,7 +123,7 @@ class StoredSet:
     copies: tuple[str, ...]  # the degradations of which each utterance has a copy
 
     @classmethod
-    def of(cls, data: Link, features: Link) -> "StoredSet":
+    def of(cls, data: Link, features: Link) -> StoredSet:
         augment = AugmentOptions(**features.stamp.options.get("augment", {}))
         return cls(Folder.of(data), Folder.of(features), augment.copies(data.part))
 

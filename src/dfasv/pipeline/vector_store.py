@@ -56,4 +56,4 @@ class StoredVectors(StoredSet):
         return found
 
 
-StoredSpeech = StoredFrames | StoredVectors  # what stages 4 to 7 read, for either kind of system
+type StoredSpeech = StoredFrames | StoredVectors  # what stages 4 to 7 read

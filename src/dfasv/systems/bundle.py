@@ -21,13 +21,14 @@ from dfasv.errors import UserError
 from dfasv.formats.files import digest, replacing, status
 from dfasv.formats.fingerprints import fingerprint
 from dfasv.maths.bandwidth import Band
+from dfasv.settings import Options
 from dfasv.systems import plugins
 from dfasv.systems.by_band import ByBand
 from dfasv.systems.calibration import Calibration
 from dfasv.systems.design import Design, short_name
 from dfasv.systems.fusion import Fused
 from dfasv.systems.kinds import make_system
-from dfasv.systems.system import Arrays, System, T
+from dfasv.systems.system import Arrays, System
 
 FORMAT = 1
 MOST_GROWTH = 20  # A bundle that unpacks to more than so many times its size is damaged.
@@ -179,7 +180,7 @@ class BundleParts:
     def arrays(self, name: str) -> Arrays:
         return self.held[name]
 
-    def settings(self, kind: type[T], name: str = "") -> T:
+    def settings[T: Options](self, kind: type[T], name: str = "") -> T:
         try:
             return kind(**self.recorded[name or kind.conf])
         except MISFITS:

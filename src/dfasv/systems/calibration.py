@@ -25,7 +25,7 @@ class Calibration:
     weights: tuple[float, ...] = ()
 
     @classmethod
-    def of_scores_alone(cls, weights: list[float]) -> "Calibration":
+    def of_scores_alone(cls, weights: list[float]) -> Calibration:
         """An experiment of format 1 recorded nothing else, and has always given decisions."""
         # The number of speakers is unknown, so this claims the least that allows decisions.
         return cls(FEWEST_SPEAKERS, bands=(Band.WIDE,), weights=tuple(weights))
@@ -51,7 +51,7 @@ class Calibration:
         return record
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Calibration":
+    def from_record(cls, record: dict[str, Any]) -> Calibration:
         decider = None
         if record["decider"]:
             parts = {name: _from_lists(name, lists) for name, lists in record["decider"].items()}

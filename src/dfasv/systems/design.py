@@ -72,11 +72,11 @@ class Design:
         return not self.title  # Only those three kinds have a title.
 
     @property
-    def unnormalized(self) -> "Design":
+    def unnormalized(self) -> Design:
         return replace(self, norm="")._without_idle_sweeps()
 
     @property
-    def unadapted(self) -> "Design":
+    def unadapted(self) -> Design:
         return replace(self, adapter="", negatives=0, norm="")._without_idle_sweeps()
 
     @property
@@ -134,11 +134,11 @@ class Design:
             return (method,)
         return method, "map"  # The other methods learn from the background's MAP models.
 
-    def with_sweeps(self, swept: tuple[str, ...]) -> "Design":
+    def with_sweeps(self, swept: tuple[str, ...]) -> Design:
         """Settings that this system never reads are left out, so it is made only once."""
         return replace(self, swept=swept)._without_idle_sweeps()
 
-    def _without_idle_sweeps(self) -> "Design":
+    def _without_idle_sweeps(self) -> Design:
         def read(settings: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(each for each in settings if each.partition(".")[0] in self.confs)
 
@@ -154,7 +154,7 @@ class Design:
         return chosen
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Design":
+    def from_record(cls, record: dict[str, Any]) -> Design:
         fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in record.items()
         }

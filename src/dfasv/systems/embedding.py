@@ -41,7 +41,7 @@ class Vectors:
     def originals(self) -> np.ndarray:
         return self.rows[:, 0]
 
-    def take(self, segments: np.ndarray) -> "Vectors":
+    def take(self, segments: np.ndarray) -> Vectors:
         return Vectors(self.rows[segments])
 
     def matrices(self) -> dict[str, np.ndarray]:
@@ -49,7 +49,7 @@ class Vectors:
         return {f"vectors{n}": self.rows[:, n] for n in range(self.rows.shape[1])}
 
     @classmethod
-    def from_matrices(cls, matrices: Arrays) -> "Vectors":
+    def from_matrices(cls, matrices: Arrays) -> Vectors:
         return cls(np.stack([matrices[f"vectors{n}"] for n in range(len(matrices))], axis=1))
 
 

@@ -170,7 +170,7 @@ class Network(Extractor):
         self.dim = len(self._run(trial))
 
     @classmethod
-    def open(cls, name: str, options: NetworkOptions | None = None, threads: int = 1) -> "Network":
+    def open(cls, name: str, options: NetworkOptions | None = None, threads: int = 1) -> Network:
         """Read a network from a path, or from hf:OWNER/REPOSITORY/FILE."""
         return cls(read_network(name), name, options, threads)
 

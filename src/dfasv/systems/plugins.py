@@ -42,7 +42,7 @@ class Plugin:
     def wants(self, parameter: str) -> bool:
         return parameter in inspect.signature(getattr(self.module, self.function)).parameters
 
-    def with_settings(self, settings: Callable[[type[Options]], Options]) -> "Plugin":
+    def with_settings(self, settings: Callable[[type[Options]], Options]) -> Plugin:
         """`settings` gives the values for the class that the function asks for."""
         if not self.wants("options"):
             return self
@@ -81,7 +81,7 @@ class Plugin:
         """Run the script's code, and report a fault in it with the script's own line."""
         try:
             return action()
-        except (UserError, MemoryError, OSError):
+        except UserError, MemoryError, OSError:
             raise
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)

@@ -15,6 +15,7 @@ import numpy as np
 from dfasv.errors import UserError
 from dfasv.formats.datadir import POOLED
 from dfasv.formats.files import file_digest, replacing, status
+from dfasv.settings import Options
 from dfasv.systems import hub
 from dfasv.systems.bundle import Bundle, open_bundle, write_bundle
 from dfasv.systems.calibration import Calibration
@@ -22,7 +23,7 @@ from dfasv.systems.design import Design, short_name
 from dfasv.systems.embedding import EmbeddingSystem
 from dfasv.systems.plugins import Plugin
 from dfasv.systems.recordings import WIDE_RATE
-from dfasv.systems.system import Arrays, T
+from dfasv.systems.system import Arrays
 
 MODELS = Path(__file__).parent.parent / "models"
 GMM, CAMPPLUS = "gmm", "campplus"
@@ -49,7 +50,7 @@ class NetworkParts:
     def arrays(self, name: str) -> Arrays:
         return {"onnx": np.frombuffer(self.content, np.uint8)}
 
-    def settings(self, kind: type[T], name: str = "") -> T:
+    def settings[T: Options](self, kind: type[T], name: str = "") -> T:
         return kind(**self.recorded[kind.conf])
 
     def plugin(self, function: str, method: str) -> Plugin:

@@ -1,7 +1,7 @@
 """Audio in memory, as systems take it, and how it is read from a recording's segments."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from dfasv.formats.containers import BadAudio
 from dfasv.formats.datadir import Segment
 from dfasv.formats.sources import Source
 
-T = TypeVar("T")
 OVERSHOOT = 0.5  # seconds that a segment may run past its recording, as in Kaldi
 ENDLESS = 2**62  # samples; the end of a segment that runs as far as its recording does
 NARROW_RATE, WIDE_RATE = 8000, 16000
@@ -29,20 +28,20 @@ class Audio:
     def seconds(self) -> float:
         return len(self.samples) / self.rate
 
-    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+    def derived[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What several systems would each make of this audio, such as its cepstra, is made once."""
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
 
-    def at(self, rate: int) -> "Audio":
+    def at(self, rate: int) -> Audio:
         if rate == self.rate:
             return self
         import soxr
 
         return self.derived(rate, lambda: Audio(soxr.resample(self.samples, self.rate, rate), rate))
 
-    def at_most(self, rate: int) -> "Audio":
+    def at_most(self, rate: int) -> Audio:
         return self.at(min(rate, self.rate))
 
 

@@ -6,7 +6,7 @@ through `Parts`, which an experiment's folders and a bundle both provide.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from dfasv.systems.design import Design
 from dfasv.systems.plugins import Plugin
 from dfasv.systems.recordings import Audio
 
-T = TypeVar("T", bound=Options)
-Arrays = Mapping[str, np.ndarray]
-Model = dict[str, np.ndarray]  # one enrolled speaker
+type Arrays = Mapping[str, np.ndarray]
+type Model = dict[str, np.ndarray]  # one enrolled speaker
 Speech = Any  # recordings as one kind of system represents them: in segments, with `take`
-Cohort = list[tuple[str, float]]  # background speakers and their distances, closest first
+type Cohort = list[tuple[str, float]]  # background speakers and their distances, closest first
 
 
 class Parts(Protocol):
@@ -37,7 +36,7 @@ class Parts(Protocol):
     def arrays(self, name: str) -> Arrays:
         """A part, such as 'ubm/f'."""
 
-    def settings(self, kind: type[T], name: str = "") -> T:
+    def settings[T: Options](self, kind: type[T], name: str = "") -> T:
         """`name` tells two uses of one class apart. By default it is the class's conf name."""
 
     def plugin(self, function: str, method: str) -> Plugin:
@@ -61,7 +60,7 @@ class System(ABC):
 
     @property
     @abstractmethod
-    def scorers(self) -> "list[Scorer]":
+    def scorers(self) -> list[Scorer]:
         """The systems inside it that have learned something."""
 
     def likeliest_gender(self, recordings: Sequence[Audio]) -> str:
@@ -112,7 +111,7 @@ class Scorer(System):
         return self.parts.groups
 
     @property
-    def scorers(self) -> "list[Scorer]":
+    def scorers(self) -> list[Scorer]:
         return [self]
 
     @property

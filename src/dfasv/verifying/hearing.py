@@ -23,8 +23,8 @@ LEAST_SECONDS = 1.0  # of speech in all, to enroll or to verify
 LEAST_DETECTED = 0.25  # seconds in one recording; less is a detector's slip, not a word
 MOST_CHANNELS = 8  # of an array
 FORMS = "give the audio as a path, as (samples, rate), or as a list of one or more of these"
-One = str | os.PathLike[str] | tuple[Any, int]  # one recording: a path, or (samples, rate)
-Given = One | Sequence[One]
+type One = str | os.PathLike[str] | tuple[Any, int]  # one recording: a path, or (samples, rate)
+type Given = One | Sequence[One]
 
 
 class Clip(NamedTuple):
@@ -52,7 +52,7 @@ class Heard(NamedTuple):
         """They tell a recording that is given again, under any name."""
         return [_digest(audio) for audio in self.recordings]
 
-    def without(self, known: Collection[str]) -> "Heard":
+    def without(self, known: Collection[str]) -> Heard:
         """The recordings that have none of these digests."""
         new = [number for number, digest in enumerate(self.digests) if digest not in known]
         recordings = [self.recordings[number] for number in new]

@@ -76,7 +76,7 @@ def _read(path: Path, part: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]
             keys = [key for key in stored if key.startswith(f"{part}/")]
             arrays = {key.removeprefix(f"{part}/"): stored[key] for key in keys}
             return json.loads(str(stored["described"])), arrays
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError, NotImplementedError):
+    except zipfile.BadZipFile, EOFError, KeyError, ValueError, NotImplementedError:
         raise UserError(f"{path}: damaged; delete it, and enroll its speaker again") from None
 
 

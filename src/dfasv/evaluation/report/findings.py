@@ -33,7 +33,7 @@ class Findings:
     labels: dict[str, str] = field(default_factory=dict)  # the user's choice of systems, if any
 
     @classmethod
-    def of(cls, inspector: Inspector, condition: Condition, names: list[str]) -> "Findings":
+    def of(cls, inspector: Inspector, condition: Condition, names: list[str]) -> Findings:
         experiment = inspector.experiment
         systems, measured = {}, {}
         for name in names:
@@ -42,7 +42,7 @@ class Findings:
             measured[name] = inspector.require(experiment.metrics(name, condition.name))
         return cls(inspector, condition, systems, measured)
 
-    def only(self, labels: dict[str, str]) -> "Findings":
+    def only(self, labels: dict[str, str]) -> Findings:
         """The systems that the user chose for the figures, under the names given to them."""
         if not labels:
             return self

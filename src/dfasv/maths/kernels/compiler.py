@@ -24,7 +24,7 @@ FLAGS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-Loop = Callable[..., Any]
+type Loop = Callable[..., Any]
 
 _configuring = Lock()
 
@@ -84,7 +84,7 @@ def _compile(loop: Loop, argument_types: tuple[Any, ...]) -> Loop:
             dispatcher = numba.njit(cache=folder is not None, nogil=True, **FLAGS)(loop)
             try:
                 dispatcher.compile(argument_types)
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 dispatcher.recompile()  # This forgets the damaged file.
                 dispatcher.compile(argument_types)
         finally:

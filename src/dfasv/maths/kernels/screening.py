@@ -47,7 +47,7 @@ class Screen(NamedTuple):
     gain: float  # by which the coefficients were multiplied before they were rounded
 
     @classmethod
-    def of(cls, centre: np.ndarray, scale: np.ndarray, exact: np.ndarray) -> "Screen":
+    def of(cls, centre: np.ndarray, scale: np.ndarray, exact: np.ndarray) -> Screen:
         count, width = exact.shape
         centred = exact - exact.mean(axis=0)  # This changes no ranking.
         gain = FULL_SCALE / max(np.linalg.norm(centred, axis=1).max(), 1)
