@@ -75,7 +75,7 @@ def test_cllr_agrees_with_llreval(grid):
 def test_fusion_agrees_with_scikit_learn(random):
     is_target = np.arange(40000) < 10000
     scores = random.normal(size=(40000, 2)) * [1, 5] + is_target[:, None] * [2, 4] + 30
-    theirs = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9, max_iter=999).fit(
+    theirs = LogisticRegression(alpha=1e-9, class_weight="balanced", tol=1e-9, max_iter=999).fit(
         scores - 30, is_target
     )
     ours = calibration.apply(

@@ -233,7 +233,7 @@ def test_a_download_is_made_once_and_a_missing_file_is_named(tmp_path):
 
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_ETAG_TIMEOUT": "10"}
         first = open_in_a_new_process("hf:ada/voices/a/net.onnx", tmp_path, **hub)
         assert first.stdout == "80\n", first.stderr
         assert set(requests) == {"/ada/voices/resolve/main/a/net.onnx"}

@@ -241,7 +241,7 @@ def test_a_cap_is_said_where_it_is_shown(copied):
     copied.run("--sweep", "cohort.cohort-size=2,50")
     copied.run("--stage", 6, "--negatives", 999)
     small, large = table(copied, "sweep-cohort.cohort-size").Remark
-    assert not small and "capped from 50" in large
+    assert not small and "only 6 speakers, and not 50" in large
     page = (copied.exp / "report.html").read_text()
     assert f"At 50: {large}" in html.unescape(page)
     assert "a system that asks for 999 is drawn at" in page

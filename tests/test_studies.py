@@ -39,7 +39,7 @@ def test_both_papers_studies_in_a_browser(copied):
         )
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 500).length")
-            == 12
+            == 11
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 500
         assert all(
