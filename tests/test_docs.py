@@ -12,8 +12,8 @@ import pytest
 from helpers import ENVIRONMENT, ROOT, Recipe, free_port, write
 
 
-def blocks(language, *pages):
-    text = "".join((ROOT / page).read_text("utf-8") for page in pages)
+def blocks(language, page):
+    text = (ROOT / page).read_text("utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
@@ -27,6 +27,18 @@ def installed(source, folder):
     }
     del environment["DFASV_PYTHON"]
     return environment
+
+
+def run_bash(script, folder, environment):
+    done = subprocess.run(
+        ["bash", "-exc", script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_blocks(page, folder, environment):
+    return run_bash("".join(blocks("bash", page)), folder, environment)
 
 
 def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
@@ -46,19 +58,19 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
     for code in blocks("python", "docs/extending.md"):
         write(recipe.folder / code.split()[1], code)
     write(recipe.folder / "script.py", blocks("python", "docs/verifying.md")[0])
-    first, last = ["README.md", "docs/for-students.md"], ["docs/for-kaldi-users.md"]
-    others = sorted(
-        {os.path.relpath(page, ROOT) for page in ROOT.glob("docs/*.md")} - {*first, *last}
-    )
-    script = "".join(blocks("bash", *first, *others, *last)) + '. ./path.sh && "$python" script.py'
-    done = subprocess.run(
-        ["bash", "-exc", script], cwd=recipe.folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.splitlines()[-1].startswith("True ")
-    results = recipe.results()
-    assert 1 < results.eer["map"] < 30 and "kemllr-4s+sim-lr-mvse+asnorm" in results.index
+    run_blocks("README.md", recipe.folder, environment)
+    assert 1 < recipe.results().eer["map"] < 30
     assert "These voices are synthetic" in (recipe.exp / "report.html").read_text()
+
+    # A reader may start at any page, so each gets its own copy of the finished demo.
+    printed = {}
+    for page in ROOT.glob("docs/*.md"):
+        if blocks("bash", page):
+            folder = shutil.copytree(recipe.folder, tmp_path / page.stem)
+            printed[page.stem] = run_blocks(page, folder, environment)
+    assert "kemllr-4s+sim-lr-mvse+asnorm" in printed["stages"]
+    script = '. ./path.sh && "$python" script.py'
+    assert run_bash(script, tmp_path / "verifying", environment).startswith("True ")
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")

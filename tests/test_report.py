@@ -203,7 +203,7 @@ def test_ranges_of_length_hold_every_trial_once():
 
 def test_a_variant_after_another_adapter_gives_a_report(copied):
     write(copied.folder / "conf/variants/small/ubm.conf", "--num-gauss=8\n")
-    copied.run("--stage", 6, "--adapter", "mve")
+    copied.run("--stage", 6, "--stop-stage", 7, "--adapter", "mve")
     copied.run("--variant", "small")
     assert {"map+mve", "small+map+lr-mvse"} <= set(table(copied, "overview").System)
     assert set(table(copied, "times").System) == {"map+lr-mvse", "map+mve"}
@@ -238,7 +238,7 @@ def test_zero_has_no_sign_and_latex_has_minus_signs(bench):
 
 
 def test_a_cap_is_said_where_it_is_shown(copied):
-    copied.run("--sweep", "cohort.cohort-size=2,50")
+    copied.run("--sweep", "cohort.cohort-size=2,50", "--stop-stage", 7)
     copied.run("--stage", 6, "--negatives", 999)
     small, large = table(copied, "sweep-cohort.cohort-size").Remark
     assert not small and "only 6 speakers, and not 50" in large

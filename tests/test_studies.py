@@ -55,7 +55,7 @@ def test_both_papers_studies_in_a_browser(copied):
 def test_new_speakers_score_as_in_the_recipe_and_outlive_reruns(copied, tiny, tmp_path):
     write(copied.folder / "conf/channel.conf", "--rank=3\n--piece-seconds=1\n")
     options = "--enroll=map,kemllr", "--enroll-seconds=4", "--adapter=sim-e-mvse3", "--norm=z,t,as"
-    copied.run(*options)
+    copied.run(*options, "--stop-stage", 7)
     mine = [shutil.copy(tiny / f"my audio/mt1-enroll{n}.wav", tmp_path) for n in (0, 1)]
     test = tiny / "my audio/mt1-test0.wav"
     names = ["kemllr-4s+sim-e-mvse3+asnorm", "map-4s+znorm", "map-4s+tnorm"]
