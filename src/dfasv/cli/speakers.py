@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dfasv.commands import Parser
 from dfasv.errors import UserError
 from dfasv.formats.sources import CHANNELS
+from dfasv.maths.kernels import warm_up
 
 if TYPE_CHECKING:
     from dfasv.api import Verdict, Verifier
@@ -53,6 +54,12 @@ def _verifier(given: Namespace) -> Verifier:
     return Verifier(**chosen)
 
 
+def _listener(given: Namespace) -> Verifier:
+    """A verifier that will hear audio. The process is ours, so numba may start the quick way."""
+    warm_up()
+    return _verifier(given)
+
+
 def _record(verdict: Verdict) -> dict[str, Any]:
     return {"decision": "accept" if verdict.accepted else "reject", **verdict._asdict()}
 
@@ -73,7 +80,7 @@ def same(parser: Parser, words: list[str] | None = None) -> int:
     parser.add_argument("audio", nargs=2, metavar="FILE")
     _add_deciding(parser)
     given = parser.parse(words)
-    verdict = _verifier(given).same(given.audio[0], given.audio[1], given.false_accepts)
+    verdict = _listener(given).same(given.audio[0], given.audio[1], given.false_accepts)
     return _report(verdict, "same person" if verdict.accepted else "different people", given.json)
 
 
@@ -92,7 +99,7 @@ def enroll(parser: Parser, words: list[str] | None = None) -> None:
     given = parser.parse(words)
     if Path(given.speaker).suffix and os.path.isfile(given.speaker):
         raise UserError(f"{given.speaker} is a file; give the person's name before their files")
-    verifier = _verifier(given)
+    verifier = _listener(given)
     gender = verifier.enroll(given.speaker, given.audio, given.gender, given.replace, given.add)
     ubm = f", with the UBM '{gender}'" if gender in ("f", "m") else ""
     seconds = verifier.speech_seconds(given.speaker)
@@ -106,7 +113,7 @@ def verify(parser: Parser, words: list[str] | None = None) -> int:
     parser.add_argument("audio", nargs="+", metavar="FILE", help="together, they are one attempt")
     _add_deciding(parser)
     given = parser.parse(words)
-    verdict = _verifier(given).verify(given.speaker, given.audio, given.false_accepts)
+    verdict = _listener(given).verify(given.speaker, given.audio, given.false_accepts)
     return _report(verdict, f"{_record(verdict)['decision']} {verdict.speaker}", given.json)
 
 
@@ -116,7 +123,7 @@ def identify(parser: Parser, words: list[str] | None = None) -> int:
     parser.add_argument("audio", nargs="+", metavar="FILE", help="together, they are one attempt")
     _add_deciding(parser)
     given = parser.parse(words)
-    verdicts = _verifier(given).identify(given.audio, given.false_accepts)
+    verdicts = _listener(given).identify(given.audio, given.false_accepts)
     best = verdicts[0]
     if given.json:
         answer = best.speaker if best.accepted else None

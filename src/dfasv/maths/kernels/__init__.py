@@ -10,7 +10,7 @@ LINEAR_ALGEBRA = "scipy.linalg"
 
 
 def warm_up() -> None:
-    """Start numba in this process, so that workers forked from it need not each do so."""
+    """Start numba in this process. Workers that are forked from it need not each do so."""
     from dfasv.maths.kernels import spectra
 
     # numba spends a quarter of its start on importing this, to look for a BLAS that no kernel uses.
