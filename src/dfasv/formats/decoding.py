@@ -65,8 +65,9 @@ def _bytes_of(source: Source, stack: ExitStack) -> IO[bytes]:
         archive, _, offset = source.path.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
             raise BadAudio("it is in an archive; write 'wav-copy FILE:OFFSET - |' in wav.scp")
-        is_folder = source.path and Path(source.path).is_dir()
-        raise BadAudio("it is a folder; name its files" if is_folder else "there is no such file")
+        if os.path.isdir(source.path):
+            raise BadAudio("it is a folder; name its files")
+        raise BadAudio("there is no such file, or you may not enter its folder")
     try:
         return stack.enter_context(open(source.path, "rb", buffering=0))
     except OSError as error:
