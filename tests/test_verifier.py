@@ -286,8 +286,11 @@ def test_a_room_is_known_by_its_pauses_at_any_gain(random):
 
     padded = Audio(np.pad(recording(0.9).samples, 8000), 8000)
     floors = [mean_floor([each]) for each in (recording(0.9, 0.03), padded, recording(-0.5))]
-    shared = sharing(np.array(floors), mean_floor([recording(0.9)]), Band.NARROW)
-    assert shared.tolist() == [1, 1, 0]
+    floors, direct, test = np.array(floors), np.full(3, Band.NARROW), recording(0.9)
+    assert sharing(floors, direct, mean_floor([test]), Band.NARROW).tolist() == [1, 1, 0]
+    call = mean_floor([degraded(test, "telephone", None)])
+    assert sharing(floors, direct, call, Band.TELEPHONE).tolist() == [1, 1, 0]
+    assert sharing(call[None], np.array([Band.TELEPHONE]), floors[0], Band.NARROW) == 1
 
 
 @needs_shared("an4")

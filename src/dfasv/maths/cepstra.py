@@ -91,14 +91,19 @@ def filter_bank(options: MfccOptions) -> np.ndarray:
     return filters
 
 
-@cache
-def _tables(options: MfccOptions) -> tuple[Bands, np.ndarray]:
-    """The way from samples to band energies, and the (mel bins, cepstra) cosine transform."""
-    hamming = taper("hamming", options.window)
-    bands = Bands(options.shift, options.preemphasis_coefficient, hamming, filter_bank(options))
+def cosine_transform(options: MfccOptions) -> np.ndarray:
+    """(mel bins, cepstra) the way from log energies to cepstra."""
     bins, orders = options.num_mel_bins, np.arange(options.num_columns)
     cosines = np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, orders))
-    return bands, (np.sqrt(2 / bins) * cosines).astype(np.float32)
+    return (np.sqrt(2 / bins) * cosines).astype(np.float32)
+
+
+@cache
+def _tables(options: MfccOptions) -> tuple[Bands, np.ndarray]:
+    """The way from samples to band energies, and from their logs to cepstra."""
+    hamming = taper("hamming", options.window)
+    bands = Bands(options.shift, options.preemphasis_coefficient, hamming, filter_bank(options))
+    return bands, cosine_transform(options)
 
 
 class Analyser:

@@ -6,13 +6,16 @@ Two people who share their surroundings sound more alike than two people in thei
 import numpy as np
 
 from dfasv.maths.bandwidth import Band
-from dfasv.maths.cepstra import MfccOptions
+from dfasv.maths.cepstra import MfccOptions, cosine_transform
 from dfasv.maths.features import DECIBEL, DIGITAL_SILENCE
 
 QUIET_SHARE, FEWEST_QUIET = 0.08, 8  # A recording's quietest frames count as its pauses.
 # Floors that are closer than the first number of dB are one room's, and those beyond the second
 # are two rooms'. A telephone's filter and codec make all floors more alike.
 LIMITS = {Band.WIDE: (2.5, 4.0), Band.NARROW: (2.5, 4.0), Band.TELEPHONE: (1.5, 2.5)}
+# If only one side has passed through a telephone, the floors are compared where it changes little.
+PASSBAND = slice(4, 21)  # the filters from about 400 to 3,100 Hz
+PASSBAND_LIMITS = 2.0, 3.0
 
 
 def noise_floor(cepstra: np.ndarray) -> np.ndarray:
@@ -27,8 +30,11 @@ def noise_floor(cepstra: np.ndarray) -> np.ndarray:
     return recorded[quietest, 1:].mean(axis=0)
 
 
-def sharing(floors: np.ndarray, test: np.ndarray, band: Band) -> np.ndarray:
+def sharing(floors: np.ndarray, bands: np.ndarray, test: np.ndarray, test_band: Band) -> np.ndarray:
     """(N,) 1 for each of the floors that is like the test's, falling to 0 for one that is not."""
-    # The cosine transform keeps distances, so this is the root mean square over the filters.
-    distances = np.linalg.norm(floors - test, axis=1) / np.sqrt(MfccOptions().num_mel_bins)
-    return np.interp(distances / DECIBEL, LIMITS[band], [1, 0])
+    to_filters = cosine_transform(MfccOptions())[:, 1:].T
+    differences = (floors - test) @ to_filters / DECIBEL
+    overall = np.interp(differences.std(axis=1), LIMITS[test_band], [1, 0])
+    in_passband = np.interp(differences[:, PASSBAND].std(axis=1), PASSBAND_LIMITS, [1, 0])
+    one_is_a_call = (bands == Band.TELEPHONE) != (test_band == Band.TELEPHONE)
+    return np.where(one_is_a_call, in_passband, overall)

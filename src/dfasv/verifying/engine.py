@@ -96,7 +96,7 @@ class Engine(NamedTuple):
         known = [row for row, voiceprint in enumerate(voiceprints) if voiceprint.floor]
         if known:
             floors = np.array([voiceprints[row].floor for row in known])
-            shared[known] = sharing(floors, heard.floor, band)
+            shared[known] = sharing(floors, bands[known], heard.floor, band)
         return Qualities(seconds, heard.seconds, bands, band, shared)
 
     @property
