@@ -83,6 +83,7 @@ class Recipe:
         write(folder / "conf/ubm.conf", "--num-gauss=16\n--num-iters=4\n")
         write(folder / "conf/dfa.conf", "--least-seconds=0\n")  # The tests' enrollments are short.
         write(folder / "conf/bootstrap.conf", "--replicates=50\n")
+        write(folder / "conf/decisions.conf", "--cuts=2\n--filtered=0.15\n")
         return cls(folder, name)
 
     def start(self, *words, script="./run.sh", **how):

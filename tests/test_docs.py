@@ -55,6 +55,9 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
     )
     subprocess.run(["dfasv", "init", recipe.folder], env=environment, check=True, cwd=tmp_path)
 
+    # These only shorten stage 8, which the pages run a dozen times.
+    write(recipe.folder / "conf/bootstrap.conf", "--replicates=100\n")
+    write(recipe.folder / "conf/decisions.conf", "--cuts=1\n--tests-per-model=3\n")
     for code in blocks("python", "docs/extending.md"):
         write(recipe.folder / code.split()[1], code)
     write(recipe.folder / "script.py", blocks("python", "docs/verifying.md")[0])
