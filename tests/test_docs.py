@@ -38,7 +38,7 @@ def run_bash(script, folder, environment):
 
 
 def run_blocks(page, folder, environment):
-    return run_bash("".join(blocks("bash", page)), folder, environment)
+    run_bash("".join(blocks("bash", page)), folder, environment)
 
 
 def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
@@ -66,12 +66,11 @@ def test_the_demo_and_the_manual_from_a_wheel(tmp_path):
     assert "These voices are synthetic" in (recipe.exp / "report.html").read_text()
 
     # A reader may start at any page, so each gets its own copy of the finished demo.
-    printed = {}
     for page in ROOT.glob("docs/*.md"):
         if blocks("bash", page):
             folder = shutil.copytree(recipe.folder, tmp_path / page.stem)
-            printed[page.stem] = run_blocks(page, folder, environment)
-    assert "kemllr-4s+sim-lr-mvse+asnorm" in printed["stages"]
+            run_blocks(page, folder, environment)
+    assert "kemllr-4s+sim-lr-mvse+asnorm" in Recipe(tmp_path / "stages", "demo").results().index
     script = '. ./path.sh && "$python" script.py'
     assert run_bash(script, tmp_path / "verifying", environment).startswith("True ")
 

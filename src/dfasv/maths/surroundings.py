@@ -13,7 +13,7 @@ QUIET_SHARE, FEWEST_QUIET = 0.08, 8  # A recording's quietest frames count as it
 # Floors that are closer than the first number of dB are one room's, and those beyond the second
 # are two rooms'. A telephone's filter and codec make all floors more alike.
 LIMITS = {Band.WIDE: (2.5, 4.0), Band.NARROW: (2.5, 4.0), Band.TELEPHONE: (1.5, 2.5)}
-# If only one side has passed through a telephone, the floors are compared where it changes little.
+# If only one side has passed through a telephone, we compare just the frequencies that it keeps.
 PASSBAND = slice(4, 21)  # the filters from about 400 to 3,100 Hz
 PASSBAND_LIMITS = 2.0, 3.0
 
@@ -32,6 +32,7 @@ def noise_floor(cepstra: np.ndarray) -> np.ndarray:
 
 def sharing(floors: np.ndarray, bands: np.ndarray, test: np.ndarray, test_band: Band) -> np.ndarray:
     """(N,) 1 for each of the floors that is like the test's, falling to 0 for one that is not."""
+    # The transform's transpose undoes it, and gives each filter's difference in dB.
     to_filters = cosine_transform(MfccOptions())[:, 1:].T
     differences = (floors - test) @ to_filters / DECIBEL
     overall = np.interp(differences.std(axis=1), LIMITS[test_band], [1, 0])

@@ -18,7 +18,7 @@ from dfasv.systems.recordings import Audio
 
 type Arrays = Mapping[str, np.ndarray]
 type Model = dict[str, np.ndarray]  # one enrolled speaker
-Speech = Any  # recordings as one kind of system represents them: in segments, with `take`
+type Speech = Any  # recordings as one kind of system represents them: in segments, with `take`
 type Cohort = list[tuple[str, float]]  # background speakers and their distances, closest first
 
 
